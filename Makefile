@@ -1,0 +1,46 @@
+VENV ?= .venv
+PYTHON ?= python3
+PROVIDER ?= ovh
+
+BIN := $(abspath $(VENV))/bin
+# Targets that run Python depend on this.
+TOOLS := $(VENV)/.installed
+export PATH := $(BIN):$(PATH)
+LAB := PYTHONPATH=tests $(BIN)/python
+PYTEST := $(BIN)/pytest -q --numprocesses=auto --maxprocesses=8 --dist=worksteal
+
+.PHONY: help demo lab test lint test-slow
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "%-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+demo: $(TOOLS) ## Migrate a pool in the lab, on PROVIDER's stand-in
+	@$(LAB) -m lab.demo $(PROVIDER)
+
+lab: $(TOOLS) ## Keep the demo's cluster up until Ctrl-C
+	@$(LAB) -m lab.demo $(PROVIDER) --stay
+
+test: lint ## Linters, types, unit and integration tests
+	$(PYTEST) $(wildcard tests/unit tests/integration)
+
+lint: $(TOOLS) ## Linters and types only
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/ansible-lint --offline </dev/null
+
+test-slow: $(TOOLS) ## The tests that `make test` leaves out
+	$(PYTEST) -m slow $(wildcard tests/unit tests/integration)
+
+# The stamp holds the requirements themselves, so that a fresh checkout can reuse an environment.
+REQUIREMENTS := $(sort $(wildcard requirements*.txt))
+ifneq ($(shell cat $(REQUIREMENTS) | cmp -s - $(TOOLS) && echo current),current)
+.PHONY: $(TOOLS)
+endif
+$(TOOLS):
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: set PYTHON=")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements-dev.txt
+	@cat $(REQUIREMENTS) > $@
+
+include $(wildcard tests/*/targets.mk)

@@ -1,0 +1,11 @@
+import os
+
+import pytest
+
+# No SDK in this process may look for a metadata server or pick up the caller's credentials.
+os.environ["NO_GCE_CHECK"] = "true"
+for name in list(os.environ):
+    if name.startswith(("KUBECONFIG", "K8S_AUTH_", "OS_", "GCP_", "GOOGLE_", "KOPS_")):
+        del os.environ[name]
+
+pytest.register_assert_rewrite("lab")

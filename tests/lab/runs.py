@@ -1,0 +1,156 @@
+"""Runs of the real `ansible-playbook`."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import yaml
+
+from lab.objects import merged
+from lab.waiting import wait_for
+
+ROOT = Path(__file__).resolve().parents[2]
+HOST = "lab"
+RECAP = re.compile(r"^(\S+)\s+: (ok=\d+.*)$", re.MULTILINE)
+
+
+def environment(home):
+    """Return an environment with nothing of the caller's in it but the search path: no credentials, no proxy."""
+    return {
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "HOME": str(home),
+        "LC_ALL": "C.UTF-8",
+        "NO_GCE_CHECK": "true",
+        "PYTHONUNBUFFERED": "1",
+        "ANSIBLE_NOCOLOR": "1",
+        "ANSIBLE_LOCAL_TEMP": f"{home}/.ansible/tmp",
+        "ANSIBLE_REMOTE_TEMP": f"{home}/.ansible/tmp",
+    }
+
+
+class Run:
+    """One `ansible-playbook`, started at once.
+
+    `variables` join the lab's own as the inventory variables of the host `lab`; None removes one. `inventory` replaces
+    that inventory with a dict or a path. `env` joins the environment. `playbook` is a file, a name or a list of plays.
+    """
+
+    def __init__(self, lab, playbook, variables=None, *args, inventory=None, env=None, cwd=ROOT):
+        self._processes = lab.processes
+        self.home = Path(tempfile.mkdtemp(prefix="run-", dir=lab.directory))
+        self._log, self._results = self.home / "output.log", self.home / "results.jsonl"
+        self._results.touch()
+        if inventory is None:
+            inventory = {"clusters": {"hosts": {HOST: merged(lab.variables(), variables)}}}
+        if isinstance(inventory, dict):
+            inventory = self._write("inventory.yml", inventory)
+        if isinstance(playbook, list):
+            playbook = self._write("playbook.yml", playbook)
+        recording = {"ANSIBLE_CALLBACK_PLUGINS": Path(__file__).with_name("callback"), "LAB_RESULTS": self._results}
+        env = merged(environment(self.home) | recording | lab.environment(), env)
+        command = [Path(sys.executable).with_name("ansible-playbook"), "-i", inventory, playbook, *args]
+        with self._log.open("wb") as log:
+            env = {name: str(value) for name, value in env.items()}
+            self.process = lab.processes.start("ansible", command, stdout=log, env=env, cwd=cwd)
+
+    def __repr__(self):
+        return f"<ansible-playbook, rc={self.rc}>\n{self.output[-8000:]}"
+
+    @property
+    def rc(self):
+        """The exit status, or None while it runs."""
+        return self.process.poll()
+
+    @property
+    def output(self):
+        return self._log.read_text(errors="replace")
+
+    @property
+    def text(self):
+        """The output on one line, for finding a sentence that Ansible may have wrapped."""
+        return " ".join(self.output.split())
+
+    @property
+    def recap(self):
+        """{host: {"ok": 3, "changed": 1, ...}}"""
+        rows = RECAP.findall(self.output)
+        return {host: {key: int(count) for key, count in re.findall(r"(\w+)=(\d+)", row)} for host, row in rows}
+
+    @property
+    def changed(self):
+        assert self.recap, f"no recap in {self}"
+        return sum(counts["changed"] for counts in self.recap.values())
+
+    @property
+    def events(self):
+        """A dict of `task`, `action`, `host` and `result` for each finished task."""
+        return [json.loads(line) for line in self._results.read_text().split("\n")[:-1]]
+
+    @property
+    def results(self):
+        """Each finished task's result, as `register` would hold it."""
+        return [event["result"] for event in self.events]
+
+    @property
+    def result(self):
+        """The last task's result."""
+        assert self.results, f"no task finished in {self}"
+        return self.results[-1]
+
+    def wait(self, timeout=500):
+        try:
+            self.process.wait(timeout)
+        except subprocess.TimeoutExpired:
+            self.kill()
+            raise TimeoutError(f"still running after {timeout} s: {self}") from None
+        return self
+
+    def succeeded(self):
+        """Wait for the end, and fail with the output unless it is a success."""
+        assert self.wait().rc == 0, self
+        return self
+
+    def failed(self):
+        assert self.wait().rc != 0, self
+        return self
+
+    def wait_for_line(self, pattern, timeout=240):
+        """Wait until the output matches a regular expression, and return the match."""
+
+        def match():
+            has_ended = self.rc is not None
+            found = re.search(pattern, self.output, re.MULTILINE)
+            assert found or not has_ended, f"ended without printing {pattern!r}: {self}"
+            return found
+
+        return wait_for(match, lambda: f"{pattern!r} in {self}", timeout)
+
+    def follow(self):
+        """Copy the output to the terminal until the run ends."""
+        with self._log.open(errors="replace") as log:
+
+            def has_ended():
+                ended = self.rc is not None
+                print(log.read(), end="", flush=True)
+                return ended
+
+            wait_for(has_ended, "ansible-playbook to end", 3600)
+        return self
+
+    def signal(self, number=signal.SIGINT, *, group=True):
+        """Signal the process group, as a terminal does, or `ansible-playbook` alone."""
+        (os.killpg if group else os.kill)(self.process.pid, number)
+
+    def kill(self):
+        """SIGKILL the process group, as a cancel in AWX does."""
+        self._processes.kill(self.process)
+
+    def _write(self, name, data):
+        path = self.home / name
+        path.write_text(yaml.safe_dump(json.loads(json.dumps(data, default=str)), sort_keys=False))
+        return path

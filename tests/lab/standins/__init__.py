@@ -1,0 +1,17 @@
+"""Stand-ins for the providers. Each is imported only when it is used."""
+
+import importlib
+
+from lab.standins.base import MachineType, Pool, StandIn
+
+STAND_INS = {
+    "ovh": "lab.standins.ovh:Ovh",
+}
+
+__all__ = ["STAND_INS", "MachineType", "Pool", "StandIn", "stand_in"]
+
+
+def stand_in(provider, lab, **options):
+    """Return a provider's stand-in, to be used as a context manager."""
+    module, _, name = STAND_INS[provider].partition(":")
+    return getattr(importlib.import_module(module), name)(lab, **options)
