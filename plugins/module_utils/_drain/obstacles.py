@@ -1,0 +1,104 @@
+"""Reasons not to evict a pod that lie in the pod itself: its data, its marks, its lack of a controller."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .._findings import Consents
+from .._kube.objects import KubeObject, Pod
+from .._kube.snapshot import Snapshot, Workload
+from .._values import format_time, parse_time, try_duration
+from .policy import Policy
+
+_SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+_DISPOSABLE_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+_DO_NOT_DISRUPT = ("karpenter.sh/do-not-disrupt", "karpenter.sh/do-not-evict")
+_CAPI_DRAIN = "cluster.x-k8s.io/drain"
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    code: str
+    consent: str | None
+    """The kind of consent that lifts it."""
+    cause: str
+    remedy: str
+    passes: bool = False
+    """It ends by itself, so the drain waits and the plan only warns."""
+    by_name: bool = False
+    """A consent for all workloads is not enough."""
+
+    def lifted(self, consents: Consents, workload: Workload, pod: Pod) -> bool:
+        if self.by_name:
+            return (self.consent, workload.id.key) in consents.entries
+        return self.consent is not None and consents.allow(self.consent, workload.id.key, pod.key)
+
+
+def is_local(volume: KubeObject) -> bool:
+    """Whether a PersistentVolume's data ends with one node."""
+    terms = ((volume.spec.get("nodeAffinity") or {}).get("required") or {}).get("nodeSelectorTerms") or ()
+    expressions = [item for term in terms for item in (*term.get("matchExpressions", ()), *term.get("matchFields", ()))]
+    on_one_node = any(
+        item["key"].endswith(("hostname", "/node", "nodename", "metadata.name")) and len(item.get("values") or ()) == 1
+        for item in expressions
+    )
+    return "local" in volume.spec or "hostPath" in volume.spec or (on_one_node and len(terms) == 1)
+
+
+def scratch_volumes(pod: Pod) -> list[str]:
+    """Its emptyDir volumes on disk that are not marked as disposable."""
+    if pod.annotations.get(_SAFE_TO_EVICT) == "true":
+        return []
+    disposable = {name.strip() for name in pod.annotations.get(_DISPOSABLE_VOLUMES, "").split(",")}
+    on_disk = (item for item in pod.volumes if "emptyDir" in item and not (item["emptyDir"] or {}).get("medium"))
+    return [item["name"] for item in on_disk if item["name"] not in disposable]
+
+
+def pod_obstacles(pod: Pod, workload: Workload, snapshot: Snapshot, policy: Policy, now: float) -> Iterator[Obstacle]:
+    if pod.key == policy.own_pod:
+        remedy = "Run the playbook from outside these nodes; in AWX, give the container group a node selector."
+        yield Obstacle("own_pod", None, "It runs this playbook, so evicting it would end the run.", remedy)
+        return
+    hold = _hold(pod, workload, now)
+    if hold:
+        yield hold
+    if hold and hold.code == "running_job":
+        return  # It is not evicted, or else the user has consented to losing its work.
+    unmanaged = workload.id.kind == "Pod" or (workload.id.kind == "DaemonSet" and workload.owner is None)
+    if unmanaged and pod.annotations.get(_SAFE_TO_EVICT) != "true":
+        remedy = "Put it under a Deployment, delete it, or consent to losing it."
+        yield Obstacle("unmanaged_pod", "unmanaged_pods", "It has no controller, so it will not come back.", remedy)
+    if policy.nodes_return:
+        local = []
+    else:
+        local = [claim.name for claim, volume in snapshot.volumes_of(pod) if volume and is_local(volume)]
+    if workload.id.kind in ("StatefulSet", "Pod"):
+        local += scratch_volumes(pod)
+    if local:
+        cause = f"The data in {', '.join(local)} is on the node's own disk and will be lost."
+        yield Obstacle("local_data", "local_data", cause, "Copy the data away, or consent to losing it.")
+
+
+def _hold(pod: Pod, workload: Workload, now: float) -> Obstacle | None:
+    to_completion = (
+        pod.annotations.get(_SAFE_TO_EVICT) == "on-completion" or pod.labels.get(_CAPI_DRAIN) == "wait-completed"
+    )
+    marks = [key for key in _DO_NOT_DISRUPT if pod.annotations.get(key) == "true"]
+    if pod.annotations.get(_SAFE_TO_EVICT) == "false":
+        marks.append(_SAFE_TO_EVICT)
+    will_end = pod.spec.get("restartPolicy", "Always") != "Always" or "activeDeadlineSeconds" in pod.spec
+    job = workload.id.kind == "Job" and pod.annotations.get(_SAFE_TO_EVICT) != "true"
+    if job or to_completion or (marks and will_end):
+        remedy = "The drain waits for it, up to the timeout. Consent to interrupt it instead."
+        return Obstacle("running_job", "interrupt", "It is running to completion.", remedy, passes=True)
+    if marks:
+        cause = f"It is marked {marks[0]}={pod.annotations[marks[0]]}, and neither it nor the mark will end."
+        return Obstacle("hold_marker", "interrupt", cause, "Remove the mark, or consent to move it anyway.")
+    if duration := try_duration(pod.annotations.get(_DO_NOT_DISRUPT[0], "")):
+        until = (parse_time(pod.status.get("startTime")) or now) + duration
+        if now < until:
+            remedy = "The drain waits until then, up to the timeout. Consent to move it sooner."
+            cause = f"It is marked {_DO_NOT_DISRUPT[0]} until {format_time(until)}."
+            return Obstacle("hold_marker", "interrupt", cause, remedy, passes=True)
+    return None

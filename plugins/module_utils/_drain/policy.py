@@ -1,0 +1,68 @@
+"""What the user has said about how pods may move."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from .._findings import Consents
+from .._kube.objects import PREFIX
+from .._kube.snapshot import Workload, WorkloadId
+from .._values import try_duration
+
+STRATEGIES = ("auto", "evict", "restart")
+STRATEGY_ANNOTATION = PREFIX + "strategy"
+SETTLE_ANNOTATION = PREFIX + "settle"
+
+
+@dataclass(frozen=True)
+class WorkloadRule:
+    match: str = "*"
+    strategy: str = "auto"
+    settle: float = 0.0
+    """How long a new pod must have been Ready before it counts."""
+    before_evict: tuple[str, ...] = ()
+    ready_check: tuple[str, ...] = ()
+
+    @property
+    def has_commands(self) -> bool:
+        return bool(self.before_evict or self.ready_check)
+
+
+_DEFAULT_RULE = WorkloadRule()
+
+
+@dataclass(frozen=True)
+class Policy:
+    consents: Consents = field(default_factory=Consents)
+    rules: tuple[WorkloadRule, ...] = ()
+    max_in_flight: int = 50
+    max_stateful_in_flight: int = 10
+    batch_size: int = 0
+    """Nodes emptied at a time; 0 for all."""
+    batch_pause: float = 0.0
+    taint_first: bool = False
+    balancer_delay: float = 60.0
+    balancer_drain: float = 60.0
+    no_surge: Mapping[WorkloadId, str] = field(default_factory=dict)
+    """Workloads whose successor the plan found no room for beside the old pod, and why."""
+    own_pod: str | None = None
+    """The `namespace/name` of the pod that runs the playbook."""
+    managed_namespaces: frozenset[str] = frozenset()
+    """Namespaces whose pods only the cluster's provider may evict."""
+    nodes_return: bool = False
+    """The nodes come back with their disks, as after a reboot."""
+
+    def rule_for(self, workload: Workload) -> WorkloadRule:
+        """The first rule that matches; else what the workload's own annotations ask, which cannot be commands."""
+        for rule in self.rules:
+            if fnmatchcase(workload.id.key, rule.match):
+                return rule
+        annotations = workload.owner.annotations if workload.owner else {}
+        if STRATEGY_ANNOTATION not in annotations and SETTLE_ANNOTATION not in annotations:
+            return _DEFAULT_RULE
+        strategy = annotations.get(STRATEGY_ANNOTATION, "auto").strip().lower()
+        settle = try_duration(annotations.get(SETTLE_ANNOTATION, 0)) or 0.0
+        # A misspelt opt-out still opts out.
+        return WorkloadRule(strategy=strategy if strategy in STRATEGIES else "evict", settle=settle)

@@ -1,0 +1,259 @@
+"""Raw JSON over the `kubernetes` library's transport, with the retries that a bad network needs."""
+
+from __future__ import annotations
+
+import json
+import random
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from .._errors import InputError, NodePoolError
+from .._run import Run
+from .._values import Json, format_duration, one_line
+from .connection import Connection
+
+PAGE_SIZE = 500
+MERGE_PATCH = "application/merge-patch+json"
+JSON_PATCH = "application/json-patch+json"
+STRATEGIC_PATCH = "application/strategic-merge-patch+json"
+
+# The server may itself retry an eviction for 10 s.
+_READ_TIMEOUT = 45.0
+_CONNECT_TIMEOUT = 10.0
+# Bookmarks come every minute, so a longer silence is a dead connection.
+_WATCH_SILENCE = 100.0
+# A restarted API server refuses everyone until it has read its RBAC rules.
+_WARM_UP = 15.0
+_FIRST_CONTACT_ATTEMPTS = 3
+
+
+def segment(name: str) -> str:
+    """A name as one segment of a URL's path."""
+    return quote(name, safe="")
+
+
+class ApiError(NodePoolError):
+    """The server's refusal; `status` is 0 when there was no answer."""
+
+    def __init__(self, request: str, status: int, body: Json, retry_after: float = 0.0) -> None:
+        self.status = status
+        self.body = body
+        self.retry_after = retry_after
+        self.message = one_line(body.get("message", ""))
+        remedy = " Grant the ClusterRole of docs/permissions.md, or use other credentials." if status == 403 else ""
+        super().__init__(f"The Kubernetes API refused {request} ({status}): {self.message.rstrip('.')}.{remedy}")
+
+    @property
+    def transient(self) -> bool:
+        return self.status in (0, 429, 500, 502, 503, 504) and "denied the request" not in self.message
+
+
+class KubeClient:
+    def __init__(self, connection: Connection, run: Run, patience: float = 1200.0, reached: bool = False) -> None:
+        """Rides out `patience` seconds of outage, but only once the server has been `reached`: else it is a typo."""
+        self.run = run
+        self.connection = connection
+        self.patience = patience
+        self._reached = reached
+        self._mutex = threading.Lock()
+        self.reconnect()
+
+    def reconnect(self) -> None:
+        """Read the credentials afresh, and use new sockets."""
+        configuration = self.connection.load()
+        import urllib3
+        from kubernetes.client.rest import RESTClientObject
+
+        if not configuration.verify_ssl:
+            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+            self.run.warn(f"The certificate of {configuration.host} is not verified. Supply its CA to verify it.")
+        configuration.connection_pool_maxsize = 32
+        try:
+            self._pool = RESTClientObject(configuration).pool_manager
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot use the settings of {self.connection.origin}: {one_line(error)}.") from None
+        self._configuration = configuration
+        self.server: str = configuration.host
+
+    def get(self, path: str, **query: Any) -> Json:
+        return self.request("GET", path, query=query)
+
+    def find(self, path: str) -> Json | None:
+        try:
+            return self.get(path)
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def pages(self, path: str, **query: Any) -> Iterator[Json]:
+        token = None
+        while True:
+            page = self.get(path, limit=PAGE_SIZE, **query, **({"continue": token} if token else {}))
+            yield page
+            if not (token := page["metadata"].get("continue")):
+                return
+
+    def items(self, path: str, **query: Any) -> list[Json]:
+        return [item for page in self.pages(path, **query) for item in page.get("items") or ()]
+
+    def create(self, path: str, body: Json, retry: bool = True) -> Json:
+        """After a lost reply the retry meets the first attempt's object, so callers must expect 409."""
+        return self.request("POST", path, body, guard=self.run.before_write, retry=retry)
+
+    def patch(self, path: str, body: Any, content_type: str = MERGE_PATCH, retry: bool = True) -> Json:
+        return self.request("PATCH", path, body, content_type=content_type, guard=self.run.before_write, retry=retry)
+
+    def delete(self, path: str, uid: str | None = None, retry: bool = True) -> None:
+        """Done too when the object is gone, or the name now belongs to another than `uid`."""
+        options = {"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"uid": uid} if uid else {}}
+        try:
+            self.request("DELETE", path, options, guard=self.run.before_write, retry=retry)
+        except ApiError as error:
+            if error.status != 404 and not (error.status == 409 and "UID" in error.message):
+                raise
+
+    def ask(self, path: str, body: Json) -> Json:
+        """A POST that stores nothing, such as an access review."""
+        return self.request("POST", path, body)
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        query: Json | None = None,
+        content_type: str = "application/json",
+        guard: Callable[[], None] | None = None,
+        retry: bool = True,
+    ) -> Json:
+        """Without `retry`, a transient failure is the caller's, who can look at the cluster again before acting."""
+        attempt, refreshed = 0, False
+        while True:
+            if guard:
+                guard()
+            try:
+                response = self._send(method, path, body, query or {}, content_type, _READ_TIMEOUT)
+                return self._decode(response)
+            except ApiError as error:
+                if error.status == 401 and not refreshed:
+                    refreshed = True
+                    self.reconnect()
+                    continue
+                warming_up = error.status in (401, 403) and time.monotonic() < self.run.recovered_at + _WARM_UP
+                if warming_up and retry and self.run.recovered_at:
+                    self.run.sleep(1)
+                    continue
+                if error.status == 401:
+                    raise InputError(
+                        f"{self.server} does not accept the credentials of {self.connection.origin} (401): the token "
+                        "or certificate has expired or is wrong. Log in again, or fetch a new kubeconfig."
+                    ) from None
+                if not (retry and error.transient):
+                    raise
+                attempt += 1
+                self._back_off(error, attempt)
+
+    def watch(self, path: str, version: str, opened: Callable[[], None], **query: Any) -> Iterator[Json]:
+        """Events until the server ends the stream. Any fault is an ApiError."""
+        import urllib3
+
+        query.update(watch="true", resourceVersion=version, allowWatchBookmarks="true")
+        response = self._send("GET", path, None, query, "application/json", _WATCH_SILENCE, stream=True)
+        opened()
+        unfinished = b""
+        try:
+            for chunk in response.stream(1 << 16) if response.chunked else iter(response.readline, b""):
+                *lines, unfinished = (unfinished + chunk).split(b"\n")
+                yield from map(json.loads, filter(None, lines))
+        except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
+            raise ApiError(f"a watch of {path}", 0, {"message": _network_cause(error)}) from None
+        finally:
+            response.close()
+
+    def _send(
+        self, method: str, path: str, body: Any, query: Json, content_type: str, timeout: float, stream: bool = False
+    ) -> Any:
+        import urllib3
+
+        headers = urllib3.response.HTTPHeaderDict(self.connection.headers)
+        headers.update({"Accept": "application/json", "Content-Type": content_type, "User-Agent": "bluegreen.nodepool"})
+        if not stream:
+            headers["Accept-Encoding"] = "gzip"
+        if authorization := self._authorization():
+            headers["Authorization"] = authorization
+        try:
+            response = self._pool.request(
+                method,
+                self.server + path + (f"?{urlencode(query)}" if query else ""),
+                body=None if body is None else json.dumps(body).encode(),
+                headers=headers,
+                timeout=urllib3.Timeout(connect=_CONNECT_TIMEOUT, read=timeout),
+                retries=False,
+                preload_content=not stream,
+            )
+            refusal = response.data if response.status >= 300 else None
+        except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
+            raise ApiError(f"{method} {path}", 0, {"message": _network_cause(error)}) from None
+        if response.status < 500 and response.status != 429:
+            self._reached = True
+            self.run.outage_over()
+        if refusal is not None:
+            wait = response.headers.get("Retry-After", "")
+            raise ApiError(f"{method} {path}", response.status, _status(refusal), float(wait) if wait.isdigit() else 0)
+        return response
+
+    def _authorization(self) -> str | None:
+        with self._mutex:
+            configuration = self._configuration
+            if configuration.refresh_api_key_hook:
+                configuration.refresh_api_key_hook(configuration)
+            value = (
+                configuration.api_key.get("BearerToken") or configuration.api_key.get("authorization") or ""
+            ).strip()
+        if value:
+            self.run.secrets.add(value.split()[-1])
+        return value or None
+
+    def _decode(self, response: Any) -> Json:
+        try:
+            answer = json.loads(response.data)
+        except ValueError:
+            answer = None
+        if not isinstance(answer, dict):
+            raise InputError(f"{self.server} does not answer as a Kubernetes API does. Check {self.connection.origin}.")
+        return answer
+
+    def _back_off(self, error: ApiError, attempt: int) -> None:
+        cause = f"{error.status} {error.message}" if error.status else error.message
+        if not self._reached and not error.status and (attempt >= _FIRST_CONTACT_ATTEMPTS or "timed out" in cause):
+            raise InputError(
+                f"Cannot reach the Kubernetes API at {self.server}: {cause}. "
+                f"Check the address and CA in {self.connection.origin}, and your network or VPN."
+            )
+        away = self.run.outage(f"the Kubernetes API is not answering ({cause})")
+        # A server that answers this one request with 500 while it serves others ends every outage at once.
+        if away > self.patience or attempt * 3 > self.patience + 30:
+            raise NodePoolError(
+                f"The Kubernetes API at {self.server} has failed for {format_duration(self.patience)} ({cause}). "
+                "Run the same command again once it is back."
+            )
+        self.run.sleep(max(min(error.retry_after, 32), min(0.1 * 2 ** min(attempt, 6), 4) * random.uniform(0.6, 1)))
+
+
+def _status(data: bytes) -> Json:
+    try:
+        body = json.loads(data)
+    except ValueError:
+        body = None
+    return body if isinstance(body, dict) else {"message": data[:300].decode(errors="replace")}
+
+
+def _network_cause(error: BaseException) -> str:
+    """The innermost reason, without urllib3's object addresses."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    return one_line(getattr(error, "strerror", None) or error) or type(error).__name__

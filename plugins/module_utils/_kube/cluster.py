@@ -1,0 +1,146 @@
+"""A live copy of the cluster: list once, then watch."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from .._errors import NodePoolError
+from .._values import Json
+from .client import ApiError, KubeClient
+from .kinds import REPLICA_SETS, Kind
+from .objects import KubeObject
+from .snapshot import Snapshot
+
+
+class Cluster:
+    def __init__(self, kube: KubeClient) -> None:
+        self.kube = kube
+        self._stores: dict[Kind[Any], dict[str, KubeObject]] = {}
+        self._versions: dict[Kind[Any], str] = {}
+        self._watched: set[Kind[Any]] = set()
+        self._behind: set[Kind[Any]] = set()
+        self._mutex = threading.Lock()
+        self._changed = threading.Event()
+        self._snapshot: Snapshot | None = None
+        self._failure: Exception | None = None
+
+    def load(self, kinds: Iterable[Kind[Any]]) -> Snapshot:
+        """List the kinds that have not been listed yet."""
+        missing = [kind for kind in dict.fromkeys(kinds) if kind not in self._stores]
+        if missing:
+            self._list(missing[0])  # Alone, so that bad credentials are tried once.
+            with ThreadPoolExecutor(4) as executor:
+                list(executor.map(self._list, missing[1:]))
+        return self.snapshot()
+
+    def read_afresh(self, kinds: Iterable[Kind[Any]]) -> Snapshot:
+        """A snapshot that owes nothing to the watches."""
+        return Cluster(self.kube).load(kinds)
+
+    def watch(self, kinds: Iterable[Kind[Any]]) -> None:
+        new = [kind for kind in kinds if kind not in self._watched]
+        self.load(new)
+        self._watched.update(new)
+        self._behind.update(new)
+        for kind in new:
+            threading.Thread(target=self._follow, args=(kind,), daemon=True).start()
+
+    def snapshot(self) -> Snapshot:
+        """Waits while any watch is broken, so that nothing is decided on what was true before an outage."""
+        while self._behind and not self._failure:
+            self.kube.run.sleep(0.02)
+        if self._failure:
+            raise self._failure
+        with self._mutex:
+            if self._snapshot is None:
+                self._snapshot = Snapshot({kind: dict(store) for kind, store in self._stores.items()})
+            return self._snapshot
+
+    def wait(self, seconds: float) -> None:
+        """Until something changes, or for that long."""
+        self._changed.wait(seconds)
+        self._changed.clear()
+        self.kube.run.check_alive()
+
+    def wake(self) -> None:
+        self._changed.set()
+
+    def note(self, kind: Kind[Any], raw: Json) -> None:
+        """Take in the reply to our own write, so that the next decision need not wait for its watch event."""
+        item = _view(kind, raw)
+        with self._mutex:
+            known = self._stores[kind].get(item.key)
+            if known and known.uid == item.uid and _is_older(known, item):
+                self._stores[kind][item.key] = item
+                self._snapshot = None
+
+    def _list(self, kind: Kind[Any]) -> None:
+        while True:
+            store = {}
+            try:
+                for page in self.kube.pages(kind.path):
+                    store.update({item.key: item for item in (_view(kind, raw) for raw in page.get("items") or ())})
+                break
+            except ApiError as error:
+                if error.status != 410:  # The pages expired under us.
+                    raise
+        with self._mutex:
+            self._stores[kind], self._versions[kind], self._snapshot = store, page["metadata"]["resourceVersion"], None
+        self.wake()
+
+    def _follow(self, kind: Kind[Any]) -> None:
+        try:
+            while True:
+                started = time.monotonic()
+                try:
+                    self._stream(kind)
+                except ApiError as error:
+                    self._behind.add(kind)
+                    if error.status == 403 and not self.kube.run.recovered_at:
+                        raise
+                    self.kube.run.sleep(started + 1 - time.monotonic())
+                    self._list(kind)
+                else:
+                    self._behind.add(kind)
+                    self.kube.run.sleep(started + 0.2 - time.monotonic())
+        except NodePoolError as error:
+            self._failure = error
+        except Exception as error:  # A thread must not die unseen and leave a copy that looks live.
+            self._failure = NodePoolError(f"The watch of {kind.plural} broke: {error!r}. Run the same command again.")
+        self.wake()
+
+    def _stream(self, kind: Kind[Any]) -> None:
+        for event in self.kube.watch(kind.path, self._versions[kind], opened=lambda: self._behind.discard(kind)):
+            raw = event["object"]
+            if event["type"] == "ERROR":
+                raise ApiError(f"a watch of {kind.plural}", raw.get("code", 410), raw)
+            self._versions[kind] = raw["metadata"]["resourceVersion"]
+            if event["type"] == "BOOKMARK":
+                continue
+            item = _view(kind, raw)
+            with self._mutex:
+                store = self._stores[kind]
+                if event["type"] == "DELETED":
+                    store.pop(item.key, None)
+                elif item.key not in store or not _is_older(item, store[item.key]):
+                    store[item.key] = item
+                self._snapshot = None
+            self.wake()
+
+
+def _is_older(first: KubeObject, second: KubeObject) -> bool:
+    # Versions of one resource are decimal numbers that only grow.
+    return (len(first.version), first.version) < (len(second.version), second.version)
+
+
+def _view(kind: Kind[Any], raw: Json) -> Any:
+    """Without the bulky parts that nothing reads."""
+    raw["metadata"].pop("managedFields", None)
+    (raw.get("status") or {}).pop("images", None)
+    if kind is REPLICA_SETS and not raw["spec"].get("replicas"):
+        raw["spec"].pop("template", None)
+    return kind.view(raw)

@@ -1,0 +1,180 @@
+"""Finds the cluster and its credentials: options first, then kubeconfig files, and never the job's own cluster."""
+
+from __future__ import annotations
+
+import copy
+import logging
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._errors import InputError, MissingLibraryError
+from .._files import parse_yaml, read_text
+from .._values import Json, one_line, suggestion
+
+_SECTIONS = {"clusters": "cluster", "users": "user", "contexts": "context"}
+_PATH_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+_SECRET_KEYS = ("token", "password", "client-key-data", "access-token", "id-token", "refresh-token", "client-secret")
+_CONFIGURATION_FIELDS = {
+    "ca_cert": "ssl_ca_cert",
+    "client_cert": "cert_file",
+    "client_key": "key_file",
+    "validate_certs": "verify_ssl",
+    "proxy": "proxy",
+    "no_proxy": "no_proxy",
+}
+DEFAULT_KUBECONFIG = "~/.kube/config"
+
+
+@dataclass
+class Connection:
+    load: Callable[[], Any]
+    """Makes a `kubernetes.client.Configuration`; called again when the server refuses the credentials."""
+    origin: str
+    """Where the settings came from, for messages."""
+    headers: list[tuple[str, str]] = field(default_factory=list)
+
+
+def names_a_cluster(options: Json) -> bool:
+    """Whether the user said which cluster to use, rather than leaving it to the usual file."""
+    return bool(options.get("kubeconfig") or options.get("context") or options.get("host") or os.getenv("KUBECONFIG"))
+
+
+def new_configuration() -> Any:
+    try:
+        from kubernetes.client import Configuration
+    except ImportError:
+        raise MissingLibraryError("kubernetes") from None
+    return Configuration()
+
+
+def set_bearer_token(configuration: Any, token: str) -> None:
+    # Releases of the library disagree on the key.
+    configuration.api_key = dict.fromkeys(("BearerToken", "authorization"), f"Bearer {token}")
+
+
+def connection_from(options: Json, secrets: set[str], temp_dir: str | None = None) -> Connection:
+    """`options` are those of the connection doc fragment. Credentials met on the way are added to `secrets`."""
+    host, context, kubeconfig = options.get("host"), options.get("context"), options.get("kubeconfig")
+    if host and (context or kubeconfig):
+        raise InputError(
+            f"Both a server address ({host}, from host or K8S_AUTH_HOST) and a kubeconfig or context are set, so it is "
+            "unclear which cluster is meant. Keep one: for a fleet, use a kubeconfig credential with a context a host."
+        )
+    source = kubeconfig or os.getenv("KUBECONFIG") or DEFAULT_KUBECONFIG
+
+    def load() -> Any:
+        configuration = new_configuration()
+        if host:
+            configuration.host = host.rstrip("/") if "://" in host else f"https://{host.rstrip('/')}"
+        else:
+            _load_kubeconfig(configuration, read_kubeconfig(source, secrets), context, origin, temp_dir)
+        for option, attribute in _CONFIGURATION_FIELDS.items():
+            if options.get(option) is not None:
+                setattr(configuration, attribute, options[option])
+        if options.get("api_key"):
+            configuration.refresh_api_key_hook = None
+            set_bearer_token(configuration, options["api_key"].strip())
+        return configuration
+
+    origin = "host and api_key" if host else f"kubeconfig {source}" if _is_path(source) else "the given kubeconfig"
+    headers = [("Impersonate-Group", group) for group in options.get("impersonate_groups") or ()]
+    if options.get("impersonate_user"):
+        headers.append(("Impersonate-User", options["impersonate_user"]))
+    return Connection(load, origin, headers)
+
+
+def _is_path(source: object) -> bool:
+    return isinstance(source, str) and "\n" not in source.strip() and not source.lstrip().startswith("{")
+
+
+def read_kubeconfig(source: object, secrets: set[str]) -> Json:
+    """One merged kubeconfig from a map, its text, or a list of paths. As with kubectl, the first file wins."""
+    if not _is_path(source):
+        documents: list[Any] = parse_yaml(source, "kubeconfig") if isinstance(source, str) else [copy.deepcopy(source)]
+        parts = [("given inline", os.getcwd(), document) for document in documents[:1]]
+    else:
+        paths = [os.path.expanduser(os.path.expandvars(path)) for path in str(source).strip().split(os.pathsep) if path]
+        parts = [
+            (path, os.path.dirname(os.path.abspath(path)), document)
+            for path in [path for path in paths if os.path.exists(path)] or paths[:1]
+            for document in parse_yaml(read_text(path, "kubeconfig"), f"kubeconfig {path}")[:1]
+        ]
+    sections: dict[str, Json] = {section: {} for section in _SECTIONS}
+    current = None
+    for name, directory, document in parts:
+        try:
+            current = current or document.get("current-context")
+            for section, key in _SECTIONS.items():
+                for entry in document.get(section) or ():
+                    body = entry.get(key) or {}
+                    _anchor_paths(body, directory)
+                    secrets.update(secrets_in(body))
+                    sections[section].setdefault(str(entry["name"]), {"name": str(entry["name"]), key: body})
+        except (AttributeError, KeyError, TypeError):
+            raise InputError(
+                f"The kubeconfig {name} lacks proper lists of clusters, users and contexts. Is it the right file?"
+            ) from None
+    return {"current-context": current, **{section: list(named.values()) for section, named in sections.items()}}
+
+
+def secrets_in(value: object) -> set[str]:
+    if isinstance(value, list):
+        return set().union(*map(secrets_in, value))
+    if not isinstance(value, dict):
+        return set()
+    own = {str(value[key]) for key in _SECRET_KEYS if value.get(key)}
+    return own.union(*map(secrets_in, value.values()))
+
+
+def _anchor_paths(body: Json, directory: str) -> None:
+    """Paths in a kubeconfig count from the file that holds them."""
+    for key in _PATH_KEYS:
+        if body.get(key):
+            body[key] = os.path.join(directory, os.path.expanduser(body[key]))
+    if os.sep in (body.get("exec") or {}).get("command", ""):
+        body["exec"]["command"] = os.path.join(directory, os.path.expanduser(body["exec"]["command"]))
+    for key in ("cluster", "user"):
+        if key in body:
+            body[key] = str(body[key])
+
+
+class _PluginErrors(logging.Handler):
+    """The library logs the failure of an exec plugin and carries on without credentials."""
+
+    failed = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.failed = True
+
+
+def _load_kubeconfig(configuration: Any, config: Json, context: str | None, origin: str, temp_dir: str | None) -> None:
+    from kubernetes.config.kube_config import KubeConfigLoader
+
+    contexts = {entry["name"]: entry["context"] for entry in config["contexts"]}
+    name = str(context or config["current-context"] or "")
+    if name not in contexts:
+        problem = f"has no context {name!r}.{suggestion(name, contexts)}" if name else "has no current context."
+        raise InputError(f"The {origin} {problem} Set the context to one of: {', '.join(contexts) or '(it has none)'}.")
+    errors = _PluginErrors(logging.ERROR)
+    logging.getLogger().addHandler(errors)
+    try:
+        configuration.host = ""
+        loader = KubeConfigLoader(config, name, config_base_path=os.getcwd(), temp_file_path=temp_dir)
+        loader.load_and_set(configuration)
+    except Exception as error:  # The library lets through whatever its helpers raise.
+        raise InputError(
+            f"Cannot use context {name!r} of the {origin}: {one_line(error)}. Repair that entry."
+        ) from None
+    finally:
+        logging.getLogger().removeHandler(errors)
+    if errors.failed:
+        user = next(entry["user"] for entry in config["users"] if entry["name"] == contexts[name].get("user"))
+        # Its output is withheld, as it may hold half a credential.
+        raise InputError(
+            f"The exec plugin {(user.get('exec') or {}).get('command')!r} of context {name!r} gave no credential. "
+            "Install it, and run it by hand to see why; you may have to log in again."
+        )
+    if not configuration.host:
+        raise InputError(f"The cluster of context {name!r} in the {origin} has no server. Add its address.")

@@ -1,0 +1,46 @@
+"""Nodes that do not exist yet, for the plan to place pods on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from .._kube.objects import ZONE_LABEL, Node
+from .._values import Json
+from .base import Pool
+
+HOSTNAME_LABEL = "kubernetes.io/hostname"
+_TYPE_LABELS = ("node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type")
+_ZONE_LABELS = (ZONE_LABEL, "failure-domain.beta.kubernetes.io/zone")
+# Set by the kubelet, the cloud or a storage driver. Any other label that the pool does not declare was added by hand.
+_INHERITED = ("kubernetes.io/os", "kubernetes.io/arch", "beta.kubernetes.io/", "failure-domain.", "topology.")
+
+
+def predicted_nodes(
+    wanted: Pool,
+    like: Pool | None,
+    labels: Mapping[str, str],
+    taints: Sequence[Json],
+    allocatable: Mapping[str, str] | None = None,
+    zones: Sequence[str] = (),
+) -> list[Node]:
+    """`wanted.size` nodes, in turn over `zones` or else those of `like`, whose size they take if of the same type."""
+    samples = list(like.nodes) if like else []
+    if allocatable is None and like and samples and like.machine_type == wanted.machine_type:
+        allocatable = samples[0].status.get("allocatable")
+    zones = zones or sorted({node.zone for node in samples if node.zone})
+    nodes = []
+    for index in range(wanted.size):
+        name = f"{wanted.name}-predicted-{index + 1}"
+        zone = zones[index % len(zones)] if zones else None
+        sample = next((node for node in samples if node.zone == zone), samples[0] if samples else None)
+        own = {key: value for key, value in (sample.labels if sample else {}).items() if key.startswith(_INHERITED)}
+        if zone:
+            own.update({key: zone for key in own if key.endswith("/zone")} | dict.fromkeys(_ZONE_LABELS, zone))
+        if wanted.machine_type:
+            own.update(dict.fromkeys(_TYPE_LABELS, wanted.machine_type))
+        status: Json = {"conditions": [{"type": "Ready", "status": "True"}]}
+        if allocatable:
+            status["allocatable"] = dict(allocatable)
+        metadata = {"name": name, "labels": {"kubernetes.io/os": "linux", **own, **labels, HOSTNAME_LABEL: name}}
+        nodes.append(Node({"metadata": metadata, "spec": {"taints": list(taints)}, "status": status}))
+    return nodes

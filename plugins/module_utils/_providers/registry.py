@@ -1,0 +1,18 @@
+"""Every provider. Each is imported only when it is used; its option is declared in `_options/providers.py`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from .base import Provider, ProviderContext
+
+
+def _ovh(context: ProviderContext) -> Provider:
+    from .ovh.provider import OvhProvider
+
+    return OvhProvider(context)
+
+
+PROVIDERS: dict[str, Callable[[ProviderContext], Provider]] = {
+    "ovh": _ovh,
+}

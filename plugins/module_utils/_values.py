@@ -1,0 +1,110 @@
+"""Values as they arrive from inventories, surveys and `-e`, and as they are shown again."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any
+
+from ._errors import InputError
+
+Json = dict[str, Any]
+
+_UNIT_SECONDS = {"d": 86400.0, "h": 3600.0, "m": 60.0, "s": 1.0, "ms": 0.001}
+_NUMBER = r"\d{1,9}(?:\.\d{1,9})?"
+_DURATION_PART = re.compile(rf"({_NUMBER}) ?(ms|[dhms]) ?")
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f]+")
+
+
+def try_duration(value: object) -> float | None:
+    text = str(value).strip().lower()
+    if re.fullmatch(_NUMBER, text):
+        return float(text)
+    if not text or _DURATION_PART.sub("", text):
+        return None
+    return sum(float(number) * _UNIT_SECONDS[unit] for number, unit in _DURATION_PART.findall(text))
+
+
+def parse_duration(value: object, option: str) -> float:
+    seconds = try_duration(value)
+    if seconds is None:
+        raise InputError(f"{option} is {value!r}, which is not a duration. Write seconds (90), or 45s, 10m, 1h30m, 2d.")
+    return seconds
+
+
+def format_duration(seconds: float) -> str:
+    hours, rest = divmod(max(0, round(seconds)), 3600)
+    minutes, rest = divmod(rest, 60)
+    return "".join(f"{count}{unit}" for count, unit in ((hours, "h"), (minutes, "m"), (rest, "s")) if count) or "0s"
+
+
+def parse_time(text: str | None) -> float | None:
+    return datetime.fromisoformat(text).timestamp() if text else None
+
+
+def format_time(timestamp: float, precision: str = "seconds") -> str:
+    return datetime.fromtimestamp(timestamp, UTC).isoformat(timespec=precision).replace("+00:00", "Z")
+
+
+def parse_choice(value: object, choices: Iterable[str], option: str) -> str:
+    known = list(choices)
+    text = str(value).strip().lower()
+    if text not in known:
+        raise InputError(f"{option} is {value!r}.{suggestion(text, known)} Choose from: {', '.join(known)}.")
+    return text
+
+
+def suggestion(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
+    """A sentence that names the nearest known name, or nothing."""
+    nearest = difflib.get_close_matches(name, list(known), n=1, cutoff=cutoff)
+    return f" Did you mean {nearest[0]}?" if nearest else ""
+
+
+def some(names: Iterable[str], limit: int = 3) -> str:
+    """`a, b, c and 4 more`."""
+    listed = list(names)
+    more = f" and {len(listed) - limit} more" if len(listed) > limit else ""
+    return ", ".join(listed[:limit]) + more
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def one_line(text: object, limit: int = 500) -> str:
+    """Someone else's text, made safe for a terminal."""
+    line = _CONTROL_CHARACTERS.sub(" ", str(text)).strip()
+    return line if len(line) <= limit else f"{line[:limit]}..."
+
+
+def merged(base: Json, overrides: Json) -> Json:
+    """`base` with `overrides` laid over it, as a JSON merge patch does: null removes a key."""
+    result = dict(base)
+    for key, value in overrides.items():
+        if value is None:
+            result.pop(key, None)
+        elif isinstance(value, dict):
+            result[key] = merged(result[key] if isinstance(result.get(key), dict) else {}, value)
+        else:
+            result[key] = value
+    return result
+
+
+def merge_patch(before: Json, after: Json) -> Json:
+    """The JSON merge patch that turns `before` into `after`."""
+    patch: Json = dict.fromkeys(before.keys() - after.keys())
+    for key, value in after.items():
+        if before.get(key) != value:
+            both_maps = isinstance(value, dict) and isinstance(before.get(key), dict)
+            patch[key] = merge_patch(before[key], value) if both_maps else value
+    return patch
+
+
+def flattened(value: Json, prefix: str = "") -> Json:
+    """Nested maps as one map of dotted paths."""
+    leaves: Json = {}
+    for key, item in value.items():
+        leaves.update(flattened(item, f"{prefix}{key}.") if isinstance(item, dict) else {f"{prefix}{key}": item})
+    return leaves
