@@ -130,8 +130,8 @@ class Volumes:
             "accessModes": spec["accessModes"],
         }
         if self.host_directory:
-            path = {"path": f"{self.host_directory}/{uid}", "type": "DirectoryOrCreate"}
-            extra |= {"csi": None, "local": None, "hostPath": path}
+            disk = {"driver": "lab/disk", "options": {"path": f"{self.host_directory}/{uid}"}}
+            extra |= {"csi": None, "local": None, "flexVolume": disk}
         self._ensure(manifests.volume(f"pvc-{uid}", spec=extra, **place))
 
     def _ensure(self, manifest):

@@ -1,0 +1,63 @@
+"""Container images, assembled from the programs of Debian's packages."""
+
+import hashlib
+import io
+import json
+import platform
+import re
+import subprocess
+import tarfile
+
+PAUSE = "lab.test/pause:1"
+# Both hold busybox, nginx and Redis. SIGTERM ends nginx at once; SIGQUIT lets it finish its requests first.
+APP = "lab.test/app:1"
+APP_STOPPED_BY_SIGQUIT = "lab.test/app:sigquit"
+SETTINGS = {PAUSE: {}, APP: {}, APP_STOPPED_BY_SIGQUIT: {"StopSignal": "SIGQUIT"}}
+PROGRAMS = [
+    "/usr/sbin/nginx",
+    "/usr/lib/nginx/modules/ngx_http_echo_module.so",
+    "/usr/bin/redis-server",
+    "/usr/bin/redis-cli",
+]
+IDLE = ["sh", "-c", "trap exit TERM; sleep 1000000 & wait"]
+
+
+def write_archive(path):
+    """Write the images in the form that `ctr images import` reads."""
+    layer = _layer()
+    rootfs = {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]}
+    architecture = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
+    with tarfile.open(path, "w") as archive:
+        _add(archive, "layer.tar", layer)
+        manifest = []
+        for number, (name, settings) in enumerate(SETTINGS.items()):
+            config = {"Env": ["PATH=/bin:/usr/bin:/usr/sbin"], "Cmd": IDLE, **settings}
+            image = {"os": "linux", "architecture": architecture, "rootfs": rootfs, "config": config}
+            _add(archive, f"{number}.json", json.dumps(image).encode())
+            manifest.append({"Config": f"{number}.json", "RepoTags": [name], "Layers": ["layer.tar"]})
+        _add(archive, "manifest.json", json.dumps(manifest).encode())
+    return path
+
+
+def _layer():
+    libraries = re.findall(r"(/\S+) \(0x", subprocess.check_output(["ldd", *PROGRAMS], text=True))
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w", dereference=True) as layer:
+        for path in sorted({*PROGRAMS, *libraries}):
+            layer.add(path)
+        layer.add("/usr/bin/busybox", "bin/busybox")
+        for applet in set(subprocess.check_output(["/usr/bin/busybox", "--list"], text=True).split()) - {"busybox"}:
+            link = tarfile.TarInfo(f"bin/{applet}")
+            link.type, link.linkname = tarfile.SYMTYPE, "busybox"
+            layer.addfile(link)
+        _add(layer, "etc/passwd", b"root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n")
+        _add(layer, "etc/group", b"root:x:0:\nnogroup:x:65534:\n")
+        for directory in ("tmp", "var/lib/nginx"):
+            _add(layer, f"{directory}/.keep", b"")
+    return buffer.getvalue()
+
+
+def _add(archive, name, content):
+    entry = tarfile.TarInfo(name)
+    entry.size = len(content)
+    archive.addfile(entry, io.BytesIO(content))
