@@ -1,0 +1,1 @@
+"""Migrations under real load, on real kubelets; see docs/traffic.md."""

@@ -1,0 +1,124 @@
+"""Ways to replace a pool, and the cluster under load that each is tried on."""
+
+import contextlib
+import os
+import subprocess
+import time
+from dataclasses import dataclass
+
+import yaml
+from lab.control_plane import SERVICE_NETWORK
+from lab.real import RealLab
+from lab.runs import ROOT
+from lab.standins import stand_in
+
+from traffic import apps, balancer
+from traffic.http_client import HttpLoad, answers
+from traffic.redis_client import Connection, RedisLoad
+
+BLUE, GREEN, NODES = "small", "large", 3
+GATES = ROOT / "examples/redis-cluster"
+# Twice what HAProxy needs to notice a node.
+BALANCER_SECONDS = 12
+
+
+@dataclass
+class Outcome:
+    seconds: float
+    http: dict  # {app: Tally}
+    redis: object  # a Tally, if Redis ran
+    killed: list
+
+
+def _playbook(lab, provider, name, **variables):
+    gates = yaml.safe_load((GATES / "variables.yml").read_text()) | {"redis_gate": str(GATES / "gate.sh")}
+    waits = {"nodepool_balancer_delay": BALANCER_SECONDS, "nodepool_balancer_drain": 3, "nodepool_timeout": "10m"}
+    variables = provider.migration(BLUE, GREEN) | gates | waits | variables
+
+    environment = {"PATH": f"{lab.bin}:{os.environ['PATH']}"}  # the gates call kubectl
+    lab.playbook(name, variables, env=environment, timeout=900).succeeded()
+
+
+def ours(lab, provider):
+    _playbook(lab, provider, "migrate-pool.yml")
+    return GREEN
+
+
+def rollback(lab, provider):
+    _playbook(lab, provider, "migrate-pool.yml", nodepool_stop_after="soak")
+    assert lab.nodes_of("single") <= set(provider.pools()[GREEN].nodes), "nothing moved, so nothing can move back"
+    _playbook(lab, provider, "rollback-pool.yml")
+    return BLUE
+
+
+def no_local_wait(lab, provider):
+    _playbook(lab, provider, "migrate-pool.yml", nodepool_balancer_delay=0)
+    return GREEN
+
+
+def no_gates(lab, provider):
+    _playbook(lab, provider, "migrate-pool.yml", nodepool_workloads=[])
+    return GREEN
+
+
+def kubectl(lab, provider):
+    """The recipe in GKE's guide to changing machine type: cordon every node, drain each in turn, delete the pool."""
+    blue = provider.pools()[BLUE].nodes
+    provider.seed_pool(GREEN, NODES, provider.large)
+    for node in blue:
+        lab.kubectl("cordon", node, check=True)
+    for node in blue:
+        flags = ["--force", "--ignore-daemonsets", "--delete-emptydir-data", "--grace-period=10"]
+        lab.kubectl("drain", *flags, node, check=True, timeout=600)
+    lab.kubectl("delete", "nodepool", BLUE, check=True)
+    lab.wait_for(lambda: BLUE not in provider.pools(), "blue to go")
+    return GREEN
+
+
+def measure(replace_pool, app_names):
+    """Run one of the functions above on a new cluster, under load on the apps named."""
+    http = {name: objects for name, objects in apps.http_apps().items() if name in app_names}
+    workloads = [item for objects in http.values() for item in objects] + (apps.redis() if "redis" in app_names else [])
+    with RealLab() as lab, stand_in("ovh", lab) as provider:
+        _reach_services(lab)
+        provider.seed_pool(BLUE, NODES)
+        lab.apply(*workloads)
+        targets = {name: balancer.start(lab, name) if name == "ingress" else _service(lab, name) for name in http}
+        lab.wait_for(lambda: all(map(answers, targets.values())), "every app to answer")
+        redis = RedisLoad(_form_redis_cluster(lab)) if "redis" in app_names else contextlib.nullcontext()
+        with redis as writes, HttpLoad(targets) as load:
+            start = time.monotonic()
+            survivor = replace_pool(lab, provider)
+            lab.wait_serving(*workloads)
+            lab.wait_for(lambda: all(map(answers, targets.values())), "every app to answer again")
+            seconds = time.monotonic() - start
+        assert list(provider.pools()) == [survivor], f"only {survivor} should be left of {provider.pools()}"
+        lab.raise_errors()
+        return Outcome(seconds, load.tallies, writes and writes.tally, lab.referee.killed)
+
+
+def _reach_services(lab):
+    """Send the clients' requests through the kube-proxy of a node that is in neither pool and takes no pods."""
+    edge = lab.machines.add("edge", taints=[{"key": "edge", "effect": "NoSchedule"}])
+    subprocess.run(["ip", "route", "replace", SERVICE_NETWORK, "via", edge.address], check=True)
+
+
+def _service(lab, name):
+    spec = lab.api.get("services", name)["spec"]
+    return spec["clusterIP"], spec["ports"][0]["port"]
+
+
+def _form_redis_cluster(lab):
+    """Make three masters with a replica each, and return the address of their Service."""
+    addresses = [(lab.api.get("pods", name)["status"]["podIP"], 6379) for name in apps.REDIS_PODS]
+    members = [f"{host}:{port}" for host, port in addresses]
+    create = ["redis-cli", "--cluster", "create", *members, "--cluster-replicas", "1", "--cluster-yes"]
+    subprocess.run(create, check=True, capture_output=True, timeout=120)
+
+    def is_whole():
+        reports = [Connection(address).call("CLUSTER", "INFO") for address in addresses]
+        reports += [Connection(address).call("INFO", "replication") for address in addresses]
+        return ("".join(reports).count("cluster_state:ok"), "".join(reports).count("master_link_status:up")) == (6, 3)
+
+    lab.wait_for(is_whole, "the Redis replicas to sync")
+    return _service(lab, "redis")
