@@ -170,7 +170,7 @@ class KubeClient:
                 *lines, unfinished = (unfinished + chunk).split(b"\n")
                 yield from map(json.loads, filter(None, lines))
         except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
-            raise ApiError(f"a watch of {path}", 0, {"message": _network_cause(error)}) from None
+            raise ApiError(f"a watch of {path}", 0, {"message": network_cause(error)}) from None
         finally:
             response.close()
 
@@ -197,7 +197,7 @@ class KubeClient:
             )
             refusal = response.data if response.status >= 300 else None
         except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
-            raise ApiError(f"{method} {path}", 0, {"message": _network_cause(error)}) from None
+            raise ApiError(f"{method} {path}", 0, {"message": network_cause(error)}) from None
         if response.status < 500 and response.status != 429:
             self._reached = True
             self.run.outage_over()
@@ -252,7 +252,7 @@ def _status(data: bytes) -> Json:
     return body if isinstance(body, dict) else {"message": data[:300].decode(errors="replace")}
 
 
-def _network_cause(error: BaseException) -> str:
+def network_cause(error: BaseException) -> str:
     """The innermost reason, without urllib3's object addresses."""
     while inner := error.__cause__ or error.__context__:
         error = inner
