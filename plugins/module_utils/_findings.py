@@ -34,6 +34,8 @@ class Finding:
     remedy: str
     consent: str | None = None
     """The entry of `nodepool_allow` that turns this blocker into a warning."""
+    command: str | None = None
+    """A shell command that mends it."""
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from .._drain.policy import Policy
-from .._findings import Finding
+from .._findings import Consents, Finding
 from .._kube.objects import Node
 from .._kube.snapshot import Snapshot, WorkloadId
+from .._values import Json
+
+Fit = Literal["fits", "no", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -22,8 +26,52 @@ class Scenario:
     destination: frozenset[str] = frozenset()
     """The names of the new pool's nodes, real or arriving. Pods may go to any other node too."""
     can_grow: bool = False
-    """An autoscaler adds destination nodes when pods do not fit."""
+    """An autoscaler adds destination nodes when pods do not fit; with no destination, nodes like those that leave."""
     repin: bool = False
+    old_pool: str = ""
+    """A selector on a label with this value is a pin, whatever the label's key."""
+
+
+@dataclass(frozen=True)
+class Repin:
+    """An edit of a pod template that lets it run on both pools. `patch` and `undo` are JSON merge patches."""
+
+    workload: WorkloadId
+    path: str
+    uid: str
+    patch: Json
+    undo: Json
+
+
+@dataclass(frozen=True)
+class Move:
+    workload: WorkloadId
+    pods: int
+    how: str
+    why: str
+    """Why it gets no successor first, if so."""
+    fit: Fit | None
+    """None when nothing replaces its pods."""
+
+
+@dataclass(frozen=True)
+class Share:
+    """One pod's requests: thousandths of a core, and bytes."""
+
+    workload: str
+    cpu: int
+    memory: int
+    moves: bool
+
+
+@dataclass(frozen=True)
+class NodeLoad:
+    name: str
+    role: Literal["leaving", "destination", "other"]
+    cpu: int
+    memory: int
+    """What it can allocate; 0 if that is unknown."""
+    pods: list[Share]
 
 
 @dataclass
@@ -31,7 +79,24 @@ class Plan:
     findings: list[Finding] = field(default_factory=list)
     no_surge: dict[WorkloadId, str] = field(default_factory=dict)
     """For `Policy.no_surge`."""
+    moves: list[Move] = field(default_factory=list)
+    repins: list[Repin] = field(default_factory=list)
+    """The edits to make before the drain; empty unless the scenario asks for them."""
+    before: list[NodeLoad] = field(default_factory=list)
+    after: list[NodeLoad] = field(default_factory=list)
+    consents: Consents = field(default_factory=Consents)
 
     @property
     def blockers(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.verdict == "blocked"]
+
+
+def usage(loads: list[NodeLoad]) -> dict[str, float]:
+    """The requested share of the destination's CPU and memory, or of all that remains if there is no destination."""
+    nodes = [load for load in loads if load.role == "destination"] or [load for load in loads if load.role == "other"]
+    if not nodes or not all(load.cpu and load.memory for load in nodes):
+        return {}
+    return {
+        "cpu": sum(pod.cpu for load in nodes for pod in load.pods) / sum(load.cpu for load in nodes),
+        "memory": sum(pod.memory for load in nodes for pod in load.pods) / sum(load.memory for load in nodes),
+    }
