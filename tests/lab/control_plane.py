@@ -126,6 +126,9 @@ class ControlPlane:
 
     def stop_controllers(self):
         self._stop("kube-scheduler")
+        self.stop_controller_manager()
+
+    def stop_controller_manager(self):
         self._stop("kube-controller-manager")
 
     def revive(self):

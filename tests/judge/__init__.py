@@ -1,0 +1,1 @@
+"""The plan against the real kube-scheduler, and the plan's benchmark. See docs/plan.md."""
