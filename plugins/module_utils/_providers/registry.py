@@ -7,6 +7,12 @@ from collections.abc import Callable
 from .base import Provider, ProviderContext
 
 
+def _gke(context: ProviderContext) -> Provider:
+    from .gke.provider import GkeProvider
+
+    return GkeProvider(context)
+
+
 def _ovh(context: ProviderContext) -> Provider:
     from .ovh.provider import OvhProvider
 
@@ -14,5 +20,6 @@ def _ovh(context: ProviderContext) -> Provider:
 
 
 PROVIDERS: dict[str, Callable[[ProviderContext], Provider]] = {
+    "gke": _gke,
     "ovh": _ovh,
 }

@@ -5,6 +5,7 @@ import importlib
 from lab.standins.base import MachineType, Pool, StandIn
 
 STAND_INS = {
+    "gke": "lab.standins.gke:Gke",
     "ovh": "lab.standins.ovh:Ovh",
 }
 

@@ -1,0 +1,77 @@
+"""A pool's managed instance groups, one a zone. Only they know its size, and only they can lose a chosen machine."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ..._kube.objects import Node
+from ..._values import Json
+from .api import GoogleApi, GoogleError
+
+POOL_LABEL = "cloud.google.com/gke-nodepool"
+_URL = re.compile(r"projects/([^/]+)/zones/([^/]+)/instanceGroup(?:Manager)?s/([^/]+)$")
+
+
+@dataclass(frozen=True, order=True)
+class Group:
+    project: str
+    zone: str
+    name: str
+
+    @property
+    def zone_path(self) -> str:
+        return f"projects/{self.project}/zones/{self.zone}"
+
+    @property
+    def path(self) -> str:
+        return f"{self.zone_path}/instanceGroupManagers/{self.name}"
+
+    def owns(self, node: Node) -> bool:
+        """A group's name holds a hash of its own, and its machines are named after it."""
+        return node.provider_id.startswith(f"gce://{self.project}/{self.zone}/{self.name.removesuffix('-grp')}-")
+
+
+@dataclass(frozen=True)
+class Count:
+    target: int
+    machines: int
+    """With those that are still being deleted."""
+
+
+def groups_of(pool: Json) -> list[Group]:
+    return [Group(*found.groups()) for found in map(_URL.search, pool.get("instance_group_urls", ())) if found]
+
+
+class InstanceGroups:
+    def __init__(self, api: GoogleApi) -> None:
+        self._api = api
+        self._denied = False
+
+    def counts(self, groups: Iterable[Group]) -> dict[Group, Count] | None:
+        """Of those that exist; None if the credentials may not read them, as with roles/container.admin alone."""
+        if self._denied:
+            return None
+        wanted, counts = set(groups), {}
+        try:
+            for sample in {group.zone_path: group for group in wanted}.values():
+                for item in self._api.compute_list("list instance groups", f"{sample.zone_path}/instanceGroupManagers"):
+                    target, leaving = item.get("targetSize", 0), item.get("currentActions", {}).get("deleting", 0)
+                    counts[Group(sample.project, sample.zone, item["name"])] = Count(target, target + leaving)
+        except GoogleError as error:
+            if error.status != 403:
+                raise
+            self._denied = True
+            self._api.run.warn(
+                f"Compute Engine does not show the instance groups ({error.message}), so pool sizes come from Nodes "
+                "and a pool can shrink only when it is empty. Grant roles/compute.viewer."
+            )
+            return None
+        return {group: count for group, count in counts.items() if group in wanted}
+
+    def members(self, group: Group) -> dict[str, str]:
+        """Each machine's name, with what the group is doing to it."""
+        path = f"{group.path}/listManagedInstances"
+        listed = self._api.compute_list(f"list the machines of {group.name}", path, "managedInstances", "POST")
+        return {(item.get("name") or item["instance"]).rpartition("/")[2]: item["currentAction"] for item in listed}

@@ -1,0 +1,162 @@
+"""What a GKE node of a given design will look like: its room after GKE's reservations, its labels and taints."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..._kube.objects import Node
+from ..._values import Json
+from ..base import Pool
+from ..prediction import predicted_nodes
+from .fields import SANDBOX_KEY, at
+from .groups import POOL_LABEL
+
+GPU = "nvidia.com/gpu"
+DEFAULT_MAX_PODS = 110
+# Each pair is the size of a band, and the share of it that GKE keeps.
+_CPU_BANDS = ((1000, 0.06), (1000, 0.01), (2000, 0.005), (math.inf, 0.0025))
+_MEMORY_BANDS = ((4096, 0.25), (4096, 0.2), (8192, 0.1), (114688, 0.06), (math.inf, 0.02))
+_EVICTION_MIB = 100
+_EFFECTS = {"NO_SCHEDULE": "NoSchedule", "PREFER_NO_SCHEDULE": "PreferNoSchedule", "NO_EXECUTE": "NoExecute"}
+_GKE_LABEL = re.compile(r"(cloud\.google\.com|node\.kubernetes\.io|[a-z.]*gke\.io)/")
+_OWN = "cloud.google.com/"
+
+
+@dataclass(frozen=True)
+class MachineType:
+    cpus: int
+    memory_mib: int
+    shared_cpu: bool = False
+    gpus: tuple[Json, ...] = ()
+    """Those that are built in, in the form of `config.accelerators`."""
+    arm: bool = False
+
+    @classmethod
+    def parse(cls, raw: Json) -> MachineType:
+        gpus = tuple(
+            {"accelerator_type": item["guestAcceleratorType"], "accelerator_count": item["guestAcceleratorCount"]}
+            for item in raw.get("accelerators", ())
+            if item["guestAcceleratorType"].startswith("nvidia")
+        )
+        return cls(
+            raw["guestCpus"], raw["memoryMb"], raw.get("isSharedCpu", False), gpus, raw.get("architecture") == "ARM64"
+        )
+
+
+def family(pool: Pool) -> str:
+    name = (pool.machine_type or "").partition("-")[0]
+    return "n1" if name == "custom" else name
+
+
+def max_pods(pool: Pool, cluster: Json) -> int:
+    default = at(cluster, "default_max_pods_constraint.max_pods_per_node") or DEFAULT_MAX_PODS
+    return int(at(pool.spec, "max_pods_constraint.max_pods_per_node") or default)
+
+
+def predict(wanted: Pool, like: Pool | None, machine: MachineType | None, cluster: Json) -> list[Node]:
+    config: Json = wanted.spec["config"]
+    sample = like.nodes[0] if like and like.nodes else None
+    arm = bool(machine and machine.arm) or bool(re.fullmatch(r"[a-z][0-9]+a|a4x", family(wanted)))
+    windows = (config.get("image_type") or "").startswith("WINDOWS")
+    gpus = config.get("accelerators") or (machine.gpus if machine else ())
+    pods = max_pods(wanted, cluster)
+    # Add-ons choose nodes by labels that GKE sets for the whole cluster.
+    declared = (at(like.spec, "config.labels") or {}) if like else {}
+    labels: dict[str, str | None] = {
+        key: value
+        for key, value in (sample.labels if sample else {}).items()
+        if _GKE_LABEL.match(key) and key not in declared
+    }
+    labels |= {
+        POOL_LABEL: wanted.name,
+        f"{_OWN}machine-family": family(wanted),
+        f"{_OWN}gke-max-pods-per-node": str(pods),
+        f"{_OWN}gke-spot": "true" if config.get("spot") else None,
+        f"{_OWN}gke-preemptible": "true" if config.get("preemptible") else None,
+        f"{_OWN}gke-provisioning": next((kind for kind in ("spot", "preemptible") if config.get(kind)), "standard"),
+        f"{_OWN}gke-accelerator": gpus[0].get("accelerator_type") if gpus else None,
+        SANDBOX_KEY: "gvisor" if at(config, "sandbox_config.type") == "GVISOR" else None,
+        "node.kubernetes.io/exclude-from-external-load-balancers": None,
+        **dict.fromkeys(("kubernetes.io/arch", "beta.kubernetes.io/arch"), "arm64" if arm else "amd64"),
+        **dict.fromkeys(("kubernetes.io/os", "beta.kubernetes.io/os"), "windows" if windows else "linux"),
+    }
+    if config.get("image_type"):
+        labels[f"{_OWN}gke-os-distribution"] = config["image_type"].lower().removesuffix("_containerd")
+    if config.get("disk_type"):
+        labels[f"{_OWN}gke-boot-disk"] = config["disk_type"]
+    if mode := at(config, "workload_metadata_config.mode"):
+        labels["iam.gke.io/gke-metadata-server-enabled"] = "true" if mode == "GKE_METADATA" else None
+    # GKE keeps other pods off GPUs only where they have somewhere else to go.
+    has_plain_pool = any(not at(pool, "config.accelerators") for pool in cluster.get("node_pools", ()))
+    automatic = {
+        GPU: "present" if gpus and has_plain_pool else None,
+        "kubernetes.io/arch": "arm64"
+        if arm and at(config, "taint_config.architecture_taint_behavior") != "NONE"
+        else None,
+        "node.kubernetes.io/os": "windows" if windows else None,
+        SANDBOX_KEY: labels[SANDBOX_KEY],
+    }
+    taints = [{**taint, "effect": _EFFECTS.get(taint["effect"], "NoSchedule")} for taint in config.get("taints") or ()]
+    taints += [{"key": key, "value": value, "effect": "NoSchedule"} for key, value in automatic.items() if value]
+    seen: Json = sample.status.get("allocatable", {}) if sample else {}
+    allocatable = _allocatable(wanted, like, seen, machine, gpus, pods)
+    present = {key: value for key, value in labels.items() if value is not None} | (config.get("labels") or {})
+    return predicted_nodes(wanted, like, present, taints, allocatable, wanted.spec["locations"])
+
+
+def _allocatable(
+    wanted: Pool, like: Pool | None, seen: Json, machine: MachineType | None, gpus: Sequence[Json], pods: int
+) -> Json:
+    """What a node of `like` shows, where the designs agree; else an estimate. Empty if the type is unknown."""
+
+    def as_before(*fields: str) -> bool:
+        return bool(like and seen) and all(
+            at(wanted.spec, f"config.{f}") == at(like.spec if like else {}, f"config.{f}") for f in fields
+        )
+
+    room = {**seen, "pods": str(pods)}
+    if not as_before("machine_type", "advanced_machine_features"):
+        if machine is None:
+            return {}
+        room |= _compute_room(machine, wanted, pods)
+    if not as_before("disk_size_gb", "ephemeral_storage_local_ssd_config"):
+        room["ephemeral-storage"] = f"{_disk_room_gib(wanted.spec['config'])}Gi"
+    if not as_before("machine_type", "accelerators"):
+        room[GPU] = str(sum(map(_gpu_slots, gpus)))
+    return room
+
+
+def _compute_room(machine: MachineType, pool: Pool, pods: int) -> Json:
+    one_thread = at(pool.spec, "config.advanced_machine_features.threads_per_core") == 1
+    millicores = machine.cpus * (500 if one_thread else 1000)
+    reserved = 1060 if machine.shared_cpu and family(pool) == "e2" else _reserved(millicores, _CPU_BANDS)
+    reserved += 400 if pods > DEFAULT_MAX_PODS and not machine.shared_cpu else 0
+    # The kernel keeps about this much before the kubelet counts anything.
+    visible = machine.memory_mib * 63 / 64 - 128
+    kept = 255 if machine.memory_mib <= 1024 else _reserved(machine.memory_mib, _MEMORY_BANDS)
+    return {"cpu": f"{millicores - round(reserved)}m", "memory": f"{max(int(visible - kept - _EVICTION_MIB), 0)}Mi"}
+
+
+def _reserved(amount: float, bands: Sequence[tuple[float, float]]) -> float:
+    total = 0.0
+    for size, share in bands:
+        total += min(amount, size) * share
+        amount -= min(amount, size)
+    return total
+
+
+def _disk_room_gib(config: Json) -> int:
+    if ssds := at(config, "ephemeral_storage_local_ssd_config.local_ssd_count"):
+        return int(ssds * 375 * 0.88 - min(25 + 25 * ssds, 100))
+    size = config.get("disk_size_gb") or 100
+    return max(int((size * 0.984 - 4.2) * 0.9 - min(size * 0.5, size * 0.35 + 6, 100)), 0)
+
+
+def _gpu_slots(gpu: Json) -> int:
+    """A partition such as 2g.10gb takes two of a GPU's seven slices, and sharing multiplies what is left."""
+    slices = re.match(r"([1-7])g\.", gpu.get("gpu_partition_size") or "")
+    sharers = at(gpu, "gpu_sharing_config.max_shared_clients_per_gpu") or 1
+    return int((gpu.get("accelerator_count") or 0) * (7 // int(slices[1]) if slices else 1) * sharers)
