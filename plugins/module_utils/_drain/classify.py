@@ -167,6 +167,10 @@ def waits_for_its_node(pod: Pod, snapshot: Snapshot, policy: Policy) -> bool:
     return policy.nodes_return and any(volume and is_local(volume) for _, volume in snapshot.volumes_of(pod))
 
 
+def needs_no_second_pod(workload: Workload) -> bool:
+    return workload.id.kind in _HANDED_OVER_KINDS
+
+
 def _can_restart(workload: Workload) -> bool:
     spec = workload.owner.spec if workload.owner else {}
     on_delete = (spec.get("updateStrategy") or {}).get("type") == "OnDelete"
@@ -216,7 +220,7 @@ def _has_gap(workload: Workload, pod: Pod | None, method: Method, snapshot: Snap
             return True
         return workload.desired == 1 and (not max_surge(owner) or bool(_single_writer_claim(pod, snapshot)))
     lone = workload.desired == 1 and len(workload.pods) == 1
-    return method in (Method.EVICT, Method.RESTART) and lone and workload.id.kind not in _HANDED_OVER_KINDS
+    return method in (Method.EVICT, Method.RESTART) and lone and not needs_no_second_pod(workload)
 
 
 def _downtime(workload: Workload, why: str, essential: dict[str, str]) -> Obstacle:

@@ -1,0 +1,78 @@
+"""Takes a pod from its ReplicaSet, so that a successor starts while it still serves; and gives it back."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from .._kube import kinds
+from .._kube.client import ApiError, KubeClient
+from .._kube.cluster import Cluster
+from .._kube.objects import DETACHED_ANNOTATION, TEMPLATE_HASH, Controller, Detachment, Pod
+from .._kube.snapshot import Snapshot, Workload
+from .._values import Json
+
+
+def detach_patch(pod: Pod, deployment: Controller, floor: int) -> Json:
+    owners = pod.metadata["ownerReferences"]
+    detachment = Detachment(pod.labels[TEMPLATE_HASH], owners, deployment.name, floor)
+    # With an owner, though not a controller, Argo CD has no cause to prune it, and it ends with its Deployment.
+    keeper = {"apiVersion": "apps/v1", "kind": "Deployment", "name": deployment.name, "uid": deployment.uid}
+    metadata = {
+        "uid": pod.uid,
+        "resourceVersion": pod.version,
+        "labels": {TEMPLATE_HASH: None},
+        "annotations": {DETACHED_ANNOTATION: detachment.encode()},
+        "ownerReferences": [keeper, *(owner for owner in owners if not owner.get("controller"))],
+    }
+    return {"metadata": metadata}
+
+
+def evict(kube: KubeClient, pod: Pod) -> None:
+    """One attempt, which can only ever hit this very pod."""
+    body = {
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {"name": pod.name, "namespace": pod.namespace},
+        "deleteOptions": {"preconditions": {"uid": pod.uid}},
+    }
+    kube.create(f"{pod.path}/eviction", body, retry=False)
+
+
+def detached_pods(snapshot: Snapshot) -> list[Pod]:
+    return [pod for pod in snapshot.all(kinds.PODS) if pod.detachment and not pod.terminating]
+
+
+def reattach_all(cluster: Cluster, snapshot: Snapshot, except_on: Collection[str] = ()) -> None:
+    """Undo every detachment. The ReplicaSet then has a pod too many, and removes one that is not Ready first."""
+    for pod in detached_pods(snapshot):
+        if pod.node not in except_on:
+            workload = snapshot.workloads.get(snapshot.owner_of(pod)[0])
+            _reattach(cluster, pod, workload, snapshot)
+
+
+def _reattach(cluster: Cluster, pod: Pod, workload: Workload | None, snapshot: Snapshot) -> None:
+    kube, detachment = cluster.kube, pod.detachment
+    assert detachment is not None
+    active = snapshot.active_replica_sets(workload.owner) if workload and workload.owner else []
+    superseded = not any(item.uid == owner["uid"] for item in active for owner in detachment.owners)
+    if superseded and workload and pod.ready:
+        # Its old ReplicaSet would delete it at once, whether or not the new revision serves.
+        if sum(other.ready and not other.terminating and not other.detachment for other in workload.pods) < min(
+            detachment.floor, workload.desired
+        ):
+            kube.run.warn(
+                f"Pod {pod.key} stays detached: {workload.id} has a new revision that is not yet available. "
+                "Once it is, run hold_pool or the same command again."
+            )
+            return
+    metadata = {
+        "uid": pod.uid,
+        "labels": {TEMPLATE_HASH: detachment.template_hash},
+        "annotations": {DETACHED_ANNOTATION: None},
+        "ownerReferences": detachment.owners,
+    }
+    try:
+        cluster.note(kinds.PODS, kube.patch(pod.path, {"metadata": metadata}))
+    except ApiError as error:
+        if error.status not in (404, 409, 422):  # Gone, or the name is another pod's now.
+            raise

@@ -1,0 +1,174 @@
+"""The drain: observe, decide, act, report, until the nodes are empty."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from .._errors import NodePoolError
+from .._kube import kinds
+from .._kube.cluster import Cluster
+from .._kube.objects import Node
+from .._kube.snapshot import Snapshot, WorkloadId
+from .._run import Deadline
+from .._values import count, format_duration, some
+from .classify import CORDON_TAINT, DRAIN_TAINT, ignores, pods_to_move
+from .decide import Decision, Outlook, decide, decide_canaries
+from .detach import reattach_all
+from .marks import Mark, Marker, marked_since
+from .memory import Memory
+from .mover import Mover
+from .policy import Policy
+
+_TICK = 0.25
+_SHORTEST_TICK = 0.03
+# A decision reads the whole cluster. Resting this many times its cost keeps CPU time in step with the drain's length.
+_REST_FACTOR = 8
+_STUCK_FOR = 3.0
+_REASONS_SHOWN = 40
+
+Selection = Callable[[Snapshot], Sequence[Node]]
+Decide = Callable[[Snapshot, frozenset[str], Policy, Memory, float], Decision]
+
+
+@dataclass
+class DrainResult:
+    moved: Counter[WorkloadId] = field(default_factory=Counter)
+    seconds: float = 0.0
+
+
+def uses_balancers(snapshot: Snapshot) -> bool:
+    return any(service.through_nodes for service in snapshot.all(kinds.SERVICES))
+
+
+class Drain:
+    """`select` is asked on every pass, so a node that joins late is drained too. `on_pass` may raise to stop the drain."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        select: Selection,
+        policy: Policy,
+        marker: Marker,
+        deadline: Deadline,
+        memory: Memory | None = None,
+        on_pass: Callable[[Snapshot], None] = lambda snapshot: None,
+    ) -> None:
+        self._cluster = cluster
+        self._run = cluster.kube.run
+        self._select = select
+        self._policy = policy
+        self._marker = marker
+        self._deadline = deadline
+        self._on_pass = on_pass
+        self._memory = memory or Memory()
+        self._to_move: dict[str, WorkloadId] = {}
+        self._extra_taint = False
+
+    def run(self, canary: bool = False) -> DrainResult:
+        started = time.monotonic()
+        self._cluster.watch(kinds.WATCHED_KINDS)
+        snapshot = self._cluster.snapshot()
+        nodes = self._select(snapshot)
+        self._memory.began = self._memory.began or marked_since(nodes)
+        if self._memory.began:  # The earlier run may have been stopped before a workload's last check.
+            checked = (item for item in snapshot.workloads.values() if self._policy.rule_for(item).ready_check)
+            self._memory.touched.update(item.id for item in checked)
+        reattach_all(self._cluster, snapshot, except_on={node.name for node in nodes})
+        if canary and not all(node.cordoned for node in nodes):
+            self._repeat(decide_canaries, None, "trying the new nodes")
+        first = True
+        while batch := self._next_batch():
+            if not first:
+                self._pause()
+            self._repeat(decide, batch)
+            first = False
+        self._repeat(decide, None)
+        snapshot = self._cluster.snapshot()
+        # Only now: behind externalTrafficPolicy Local, a node with the only pod is the only way in.
+        if uses_balancers(snapshot):
+            self._marker.apply(self._select(snapshot), put=[Mark.EXCLUDE])
+        return DrainResult(Counter(self._to_move.values()), time.monotonic() - started)
+
+    def _next_batch(self) -> frozenset[str]:
+        """Empty unless the user asked for batches."""
+        snapshot = self._cluster.snapshot()
+        occupied = [node.name for node in self._select(snapshot) if pods_to_move(snapshot, [node.name], self._policy)]
+        return frozenset(occupied[: self._policy.batch_size])
+
+    def _pause(self) -> None:
+        end = time.monotonic() + self._policy.batch_pause
+        while time.monotonic() < end:
+            self._deadline.waiting(f"a pause of {format_duration(self._policy.batch_pause)} between batches")
+            self._on_pass(self._cluster.snapshot())
+            self._run.sleep(min(1.0, end - time.monotonic()))
+
+    def _close_nodes(self, snapshot: Snapshot, nodes: Sequence[Node], canary: bool, decision: Decision | None) -> None:
+        """Every node is closed to new pods before any pod moves, so that each moves once."""
+        if canary:  # Database operators act on a cordon alone.
+            self._marker.apply(nodes, put=[Mark.SHIELD, Mark.TAINT])
+            return
+        pods = pods_to_move(snapshot, {node.name for node in nodes}, self._policy)
+        self._to_move.update((pod.uid, snapshot.owner_of(pod)[0]) for pod in pods if pod.uid not in self._to_move)
+        self._extra_taint |= any(ignores(pod, CORDON_TAINT) and not ignores(pod, DRAIN_TAINT) for pod in pods)
+        if self._policy.taint_first:
+            # A node is cordoned once it is empty, or when a pod is refused, which an operator may do until then.
+            held = {pod.node for wait in (decision.waits if decision else ()) if wait.outlook is Outlook.HELD for pod in wait.pods}
+            serving = {pod.node for pod in pods} - held
+            self._marker.apply(nodes, put=[Mark.SHIELD, Mark.TAINT])
+            self._marker.apply([node for node in self._select(self._cluster.snapshot()) if node.name not in serving], put=[Mark.CORDON])
+        elif self._extra_taint:
+            self._marker.apply(nodes, put=[Mark.SHIELD, Mark.CORDON, Mark.TAINT])
+        else:
+            # The taint would keep a restarted DaemonSet pod away.
+            self._marker.apply(nodes, put=[Mark.SHIELD, Mark.CORDON], lift=[Mark.TAINT])
+
+    def _repeat(self, decide_next: Decide, batch: frozenset[str] | None, stage: str = "") -> None:
+        mover = Mover(self._cluster, self._policy, self._memory)
+        decision: Decision | None = None
+        stuck_since = None
+        try:
+            while True:
+                # Outcomes first: a snapshot taken after them shows at least what they did.
+                mover.collect()
+                snapshot = self._cluster.snapshot()
+                self._close_nodes(snapshot, nodes := self._select(snapshot), bool(stage), decision)
+                cpu_before, now = time.thread_time(), time.time()
+                names = frozenset(node.name for node in nodes)
+                self._on_pass(snapshot)
+                self._memory.observe(snapshot, names, now)
+                decision = decide_next(snapshot, names & batch if batch else names, self._policy, self._memory, now)
+                if decision.done and mover.idle:
+                    return
+                if now >= mover.paused_until:
+                    for move in decision.moves:
+                        mover.start(move, snapshot)
+                stuck_since = (stuck_since or now) if decision.stuck and mover.idle else None
+                if stuck_since and now > stuck_since + _STUCK_FOR:
+                    raise NodePoolError(f"The drain cannot go on.\n{_holds(decision)}")
+                if self._deadline.passed:
+                    raise self._deadline.error(f"\n{_holds(decision)}")
+                self._report(snapshot, names, decision, stage)
+                self._run.sleep(max(_SHORTEST_TICK, min(2.0, (time.thread_time() - cpu_before) * _REST_FACTOR)))
+                self._cluster.wait(_TICK)
+        finally:
+            mover.close()
+
+    def _report(self, snapshot: Snapshot, nodes: frozenset[str], decision: Decision, stage: str) -> None:
+        left = sum(pod.uid in self._to_move for node in nodes for pod in snapshot.pods_on(node))
+        headline = stage or f"{len(self._to_move) - left}/{len(self._to_move)} moved"
+        worst = min((wait.outlook.value for wait in decision.waits), default=None)
+        reasons = dict.fromkeys(wait.reason for wait in decision.waits if wait.outlook.value == worst)
+        self._run.status(f"{headline}; waiting: {some(reasons, 1)}" if reasons else headline)
+
+
+def _holds(decision: Decision) -> str:
+    """Each pod that is left, and what holds it."""
+    by_reason: dict[str, list[str]] = {}
+    for wait in sorted(decision.waits, key=lambda wait: wait.outlook.value):
+        by_reason.setdefault(wait.reason, []).extend(pod.key for pod in wait.pods if pod.key not in wait.reason)
+    lines = [f"- {reason}" + (f" (holds {some(pods, 20)})" if pods else "") for reason, pods in by_reason.items()]
+    hidden = len(lines) - _REASONS_SHOWN
+    return "\n".join(lines[:_REASONS_SHOWN] + ([f"- and {count(hidden, 'more reason')}"] if hidden > 0 else []))

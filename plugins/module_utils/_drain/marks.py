@@ -1,0 +1,130 @@
+"""Changes to nodes that are put back later. Each is noted on the node in the same write, so none of others' is undone."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Collection, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from enum import StrEnum
+from typing import Protocol
+
+from .._kube import kinds
+from .._kube.client import ApiError
+from .._kube.cluster import Cluster
+from .._kube.objects import PREFIX, Node
+from .._values import Json
+from .classify import DRAIN_TAINT
+
+MARKS_ANNOTATION = PREFIX + "marks"
+SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+EXCLUDE_FROM_BALANCERS = "node.kubernetes.io/exclude-from-external-load-balancers"
+
+
+class Mark(StrEnum):
+    CORDON = "cordon"
+    TAINT = "taint"
+    SHIELD = "shield"
+    EXCLUDE = "exclude"
+
+
+Originals = dict[str, str | None]
+"""For each mark of ours on a node, the value that it replaced."""
+
+
+class Journal(Protocol):
+    """A second copy of the originals, for providers that strip what they did not put on a node."""
+
+    def node_originals(self, uid: str) -> Originals: ...
+
+    def remember_nodes(self, originals: Mapping[str, Originals]) -> None: ...
+
+
+def _stored(node: Node) -> Json:
+    try:
+        stored = json.loads(node.annotations[MARKS_ANNOTATION])
+        return {"since": float(stored["since"]), "originals": dict(stored["originals"])}
+    except (KeyError, ValueError, TypeError, RecursionError):
+        return {"since": None, "originals": {}}
+
+
+def marks_on(node: Node) -> Originals:
+    return dict(_stored(node)["originals"])
+
+
+def marked_since(nodes: Iterable[Node]) -> float | None:
+    """When a drain first closed any of these nodes to new pods."""
+    closed = (_stored(node)["since"] for node in nodes if marks_on(node).keys() & {Mark.CORDON, Mark.TAINT})
+    return min(closed, default=None)
+
+
+def _value(node: Node, mark: Mark) -> str | None:
+    if mark is Mark.SHIELD:
+        return node.annotations.get(SCALE_DOWN_DISABLED)
+    if mark is Mark.EXCLUDE:
+        return node.labels.get(EXCLUDE_FROM_BALANCERS)
+    present = node.cordoned if mark is Mark.CORDON else any(taint["key"] == DRAIN_TAINT["key"] for taint in node.taints)
+    return "true" if present else None
+
+
+def is_set(node: Node, mark: Mark) -> bool:
+    return _value(node, mark) not in (None, "false")
+
+
+class Marker:
+    def __init__(self, cluster: Cluster, journal: Journal | None = None) -> None:
+        self._cluster = cluster
+        self._journal = journal
+
+    def ours(self, node: Node) -> Originals:
+        return {**(self._journal.node_originals(node.uid) if self._journal else {}), **marks_on(node)}
+
+    def apply(self, nodes: Iterable[Node], put: Collection[Mark] = (), lift: Collection[Mark] = ()) -> None:
+        """Writes only to nodes that need it."""
+        todo = [node for node in nodes if self._patch(node, put, lift)]
+        if self._journal and put:
+            new = {node.uid: {str(m): _value(node, m) for m in put if not is_set(node, m)} for node in todo}
+            self._journal.remember_nodes(new)
+        if todo:
+            with ThreadPoolExecutor(8) as executor:
+                list(executor.map(lambda node: self._write(node, put, lift), todo))
+
+    def _write(self, node: Node, put: Collection[Mark], lift: Collection[Mark]) -> None:
+        kube, path = self._cluster.kube, kinds.NODES.path_of(node)
+        while patch := self._patch(node, put, lift):
+            try:
+                self._cluster.note(kinds.NODES, kube.patch(path, patch))
+                return
+            except ApiError as error:
+                if error.status not in (404, 409):
+                    raise
+            if (raw := kube.find(path)) is None:
+                return
+            node = Node(raw)
+            self._cluster.note(kinds.NODES, raw)
+
+    def _patch(self, node: Node, put: Collection[Mark], lift: Collection[Mark]) -> Json | None:
+        ours, on_node = self.ours(node), marks_on(node)
+        values: dict[Mark, str | None] = {mark: "true" for mark in put if not is_set(node, mark)}
+        originals = {**{str(mark): ours.get(mark, _value(node, mark)) for mark in values}, **on_node}
+        for mark in lift:
+            if mark in ours and is_set(node, mark):
+                values[mark] = ours[mark]
+            originals.pop(mark, None)
+        if not values and originals == on_node:
+            return None
+        since = _stored(node)["since"] if on_node.keys() & {Mark.CORDON, Mark.TAINT} else round(time.time())
+        note = json.dumps({"format": 1, "since": since, "originals": originals}) if originals else None
+        metadata: Json = {"resourceVersion": node.version, "annotations": {MARKS_ANNOTATION: note}}
+        spec: Json = {}
+        for mark, value in values.items():
+            if mark is Mark.SHIELD:
+                metadata["annotations"][SCALE_DOWN_DISABLED] = value
+            elif mark is Mark.EXCLUDE:
+                metadata["labels"] = {EXCLUDE_FROM_BALANCERS: value}
+            elif mark is Mark.CORDON:
+                spec["unschedulable"] = True if value else None
+            else:
+                others = [taint for taint in node.taints if taint["key"] != DRAIN_TAINT["key"]]
+                spec["taints"] = [*others, DRAIN_TAINT] if value else others
+        return {"metadata": metadata, "spec": spec}

@@ -1,0 +1,92 @@
+"""What a drain has seen and done. All of it may be lost: a new run rebuilds what safety needs from the cluster."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from .._kube.objects import Pod
+from .._kube.snapshot import Snapshot, Workload, WorkloadId
+from .answers import Refusal
+
+_SCALED_KINDS = ("Deployment", "ReplicaSet", "StatefulSet")
+
+
+@dataclass
+class Memory:
+    began: float | None = None
+    """When an earlier run started on these nodes, if one did."""
+    baseline: dict[WorkloadId, int] = field(default_factory=dict)
+    """Pods that served before the first write, where that is on record."""
+
+    floors: dict[WorkloadId, int] = field(default_factory=dict)
+    ready_at: dict[str, float] = field(default_factory=dict)
+    seen: dict[str, WorkloadId] = field(default_factory=dict)
+    """Every pod met on the nodes."""
+    original: set[str] | None = None
+    """The pods that were on the nodes at the first look."""
+    returns: Counter[WorkloadId] = field(default_factory=Counter)
+
+    going: dict[str, float] = field(default_factory=dict)
+    """Pods to count as evicted, and until when: for ever once accepted, a moment longer after a lost reply."""
+    detaching: dict[str, float] = field(default_factory=dict)
+    busy: set[WorkloadId] = field(default_factory=set)
+    """Workloads with a command or a restart under way."""
+    busy_budgets: set[str] = field(default_factory=set)
+    spent: dict[str, str] = field(default_factory=dict)
+    """For each budget, the version that our last eviction has made stale."""
+    refusals: dict[str, Refusal] = field(default_factory=dict)
+    failed_commands: dict[WorkloadId, Refusal] = field(default_factory=dict)
+    prepared: dict[str, float] = field(default_factory=dict)
+    restarted: set[str] = field(default_factory=set)
+    touched: set[WorkloadId] = field(default_factory=set)
+    verified: set[WorkloadId] = field(default_factory=set)
+    parked: set[WorkloadId] = field(default_factory=set)
+    """Workloads with a pod that can start again only when its node is back."""
+
+    def observe(self, snapshot: Snapshot, nodes: Collection[str], now: float) -> None:
+        first_look = self.original is None
+        ready_at = {}
+        for workload in snapshot.workloads.values():
+            for pod in workload.pods:
+                if pod.ready:
+                    # Our own clock wherever we saw it happen: a node's may be off, and gives whole seconds.
+                    ready_at[pod.uid] = self.ready_at.get(pod.uid, min(pod.ready_since + 1, now) if first_look else now)
+                if pod.node in nodes and pod.uid not in self.seen:
+                    self.seen[pod.uid] = workload.id
+                    self.returns[workload.id] += workload.id in self.touched
+            self._observe_floor(workload)
+        self.ready_at = ready_at
+        if first_look:
+            self.original = set(self.seen)
+
+    def _observe_floor(self, workload: Workload) -> None:
+        stored = [pod.detachment.floor for pod in workload.pods if pod.detachment]
+        if stored:
+            self.touched.add(workload.id)
+        if workload.id not in self.floors:
+            self.floors[workload.id] = max(stored) if stored else self._first_floor(workload)
+        elif workload.id.kind in _SCALED_KINDS and not stored and not any(p.uid in self.detaching for p in workload.pods):
+            self.floors[workload.id] = max(self.floors[workload.id], min(workload.serving, workload.desired))
+
+    def _first_floor(self, workload: Workload) -> int:
+        if workload.id in self.baseline:
+            return max(self.baseline[workload.id], min(workload.serving, workload.desired))
+        if self.began is None:
+            return workload.serving
+        # What is missing may be a pod that the earlier run evicted; only older trouble lowers the floor.
+        broken = sum(not pod.ready and not pod.terminating and pod.created < self.began - 1 for pod in workload.pods)
+        return workload.desired - broken
+
+    def floor(self, workload: Workload) -> int:
+        """How many pods must be available before the next one goes."""
+        cap = workload.desired if workload.id.kind in _SCALED_KINDS else math.inf
+        return int(min(self.floors.get(workload.id, 0), cap))
+
+    def is_going(self, pod: Pod, now: float) -> bool:
+        return pod.terminating or self.going.get(pod.uid, 0) > now
+
+    def is_detached(self, pod: Pod, now: float) -> bool:
+        return pod.detachment is not None or self.detaching.get(pod.uid, 0) > now

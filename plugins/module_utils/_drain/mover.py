@@ -1,0 +1,146 @@
+"""Carries out moves on worker threads, and writes what came of them into the drain's memory."""
+
+from __future__ import annotations
+
+import math
+import time
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+
+from .._kube import kinds
+from .._kube.client import ApiError
+from .._kube.cluster import Cluster
+from .._kube.snapshot import Snapshot
+from .._values import format_time
+from .answers import Answer, Refusal, refusal_for
+from .classify import waits_for_its_node
+from .commands import run_command
+from .decide import Action, Move
+from .detach import detach_patch, evict
+from .memory import Memory
+from .policy import Policy
+
+_WRITERS = 8
+_COMMAND_RETRY = 2.0
+# Time for the watch to show whether a write with no reply was applied.
+_DOUBT = 2.0
+_COMMANDS = (Action.PREPARE, Action.VERIFY)
+
+
+class Mover:
+    """Only the drain's own thread touches the memory: `start` before a move, `collect` after it."""
+
+    def __init__(self, cluster: Cluster, policy: Policy, memory: Memory) -> None:
+        self._cluster = cluster
+        self._kube = cluster.kube
+        self._policy = policy
+        self._memory = memory
+        self._writers = ThreadPoolExecutor(_WRITERS)
+        self._commands = ThreadPoolExecutor(policy.max_in_flight)
+        self._under_way: dict[Future[str], Move] = {}
+        self.paused_until = 0.0
+
+    @property
+    def idle(self) -> bool:
+        return not self._under_way
+
+    def start(self, move: Move, snapshot: Snapshot) -> None:
+        note_start(self._memory, move)
+        if move.pod and waits_for_its_node(move.pod, snapshot, self._policy):
+            self._memory.parked.add(move.standing.id)
+        executor = self._commands if move.action in _COMMANDS else self._writers
+        future = executor.submit(self._perform, move, time.monotonic(), self._kube.run.recovered_at)
+        future.add_done_callback(lambda _: self._cluster.wake())
+        self._under_way[future] = move
+
+    def collect(self) -> None:
+        for future in [future for future in self._under_way if future.done()]:
+            move, now = self._under_way.pop(future), time.time()
+            try:
+                note_outcome(self._memory, move, future.result(), now)
+            except ApiError as error:
+                if error.status == 429 and "budget" not in error.message and error.transient:
+                    self.paused_until = now + max(error.retry_after, 1.0)
+                if move.action in (Action.DETACH, Action.RESTART) and not (error.transient or error.status in (404, 409)):
+                    raise
+                note_error(self._memory, move, error, now)
+
+    def close(self) -> None:
+        """No write may land after this, or a hold could miss a pod that was still being detached."""
+        self._commands.shutdown(wait=False, cancel_futures=True)
+        self._writers.shutdown(wait=False, cancel_futures=True)
+        wait([future for future, move in self._under_way.items() if move.action not in _COMMANDS and future.running()])
+
+    def _perform(self, move: Move, decided_at: float, recovered_at: float) -> str:
+        run, item, pod = self._kube.run, move.standing.item, move.pod
+        if move.action in _COMMANDS:
+            failure = run_command(run, "ready_check", item.rule.ready_check, item.workload, pod)
+            return failure or (run_command(run, "before_evict", item.rule.before_evict, item.workload, pod) if pod else "")
+        run.before_write()
+        if run.recovered_at != recovered_at or time.monotonic() > decided_at + 5:
+            raise ApiError("a move", 409, {"message": "decided too long ago"})
+        owner = item.workload.owner
+        if move.action is Action.RESTART and owner:
+            kind = kinds.DEPLOYMENTS if item.workload.id.kind == "Deployment" else kinds.STATEFUL_SETS
+            stamp = {"annotations": {"kubectl.kubernetes.io/restartedAt": format_time(time.time())}}
+            patch = {"spec": {"template": {"metadata": stamp}}}
+            self._cluster.note(kind, self._kube.patch(kind.path_of(owner), patch, retry=False))
+        elif move.action is Action.DETACH and owner and pod:
+            patch = detach_patch(pod, owner, move.standing.floor)
+            self._cluster.note(kinds.PODS, self._kube.patch(pod.path, patch, retry=False))
+        elif move.action is Action.DELETE and pod:
+            run.say(f"deleting {pod.key} past its budget, as override_budget allows")
+            self._kube.delete(pod.path, pod.uid, retry=False)
+        elif pod:
+            evict(self._kube, pod)
+        return ""
+
+
+def note_start(memory: Memory, move: Move) -> None:
+    memory.touched.add(move.standing.id)
+    if move.action is Action.DETACH and move.pod:
+        memory.detaching[move.pod.uid] = math.inf
+    elif move.action in (Action.EVICT, Action.DELETE) and move.pod:
+        memory.going[move.pod.uid] = math.inf
+        memory.prepared.pop(move.pod.uid, None)
+        memory.verified.discard(move.standing.id)
+        memory.busy_budgets.update(budget.key for budget in move.budgets)
+    else:
+        memory.busy.add(move.standing.id)
+
+
+def _note_end(memory: Memory, move: Move) -> None:
+    memory.busy_budgets.difference_update(budget.key for budget in move.budgets)
+    if move.action in (*_COMMANDS, Action.RESTART):
+        memory.busy.discard(move.standing.id)
+
+
+def note_outcome(memory: Memory, move: Move, failure: str, now: float) -> None:
+    _note_end(memory, move)
+    identity, pod = move.standing.id, move.pod
+    if failure:
+        memory.failed_commands[identity] = Refusal(Answer.RETRY, failure, now + _COMMAND_RETRY)
+        return
+    memory.failed_commands.pop(identity, None)
+    memory.spent.update({budget.key: budget.version for budget in move.budgets})
+    if move.action is Action.VERIFY:
+        memory.verified.add(identity)
+    elif move.action is Action.RESTART:
+        memory.restarted.update(pod.uid for pod in move.standing.to_move)
+    elif move.action is Action.PREPARE and pod:
+        memory.prepared[pod.uid] = now
+    elif move.action is Action.DETACH and pod:
+        del memory.detaching[pod.uid]
+
+
+def note_error(memory: Memory, move: Move, error: ApiError, now: float) -> None:
+    _note_end(memory, move)
+    pod = move.pod
+    if pod is None:
+        memory.failed_commands[move.standing.id] = Refusal(Answer.RETRY, error.message, now + _DOUBT)
+    elif move.action is Action.DETACH:
+        memory.detaching[pod.uid] = now + (_DOUBT if error.transient else 0.2)
+    else:
+        refusal = refusal_for(error, pod, move.budgets, memory.refusals.get(pod.uid), now)
+        if refusal.answer is not Answer.GONE:
+            memory.refusals[pod.uid] = refusal
+            memory.going[pod.uid] = now + _DOUBT if refusal.answer is Answer.UNKNOWN else 0.0
