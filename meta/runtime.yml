@@ -1,2 +1,8 @@
 ---
 requires_ansible: ">=2.18.0"
+action_groups:
+  nodepool:
+    - migration
+    - node_drain
+    - node_pool
+    - node_pool_info

@@ -41,6 +41,8 @@ class Run:
     playbook_pid: int | None = None
     playbook_birth: str | None = None
     progress_path: str | None = None
+    command_arguments: list[str] = field(default_factory=list)
+    """The playbook's own `-i` arguments and variable files, for commands that a message suggests."""
     read_only: bool = False
     secrets: set[str] = field(default_factory=set)
     topic: str = ""

@@ -67,6 +67,8 @@ def stays(pod: Pod, snapshot: Snapshot, policy: Policy) -> bool:
         return True
     if pod.labels.get("cluster.x-k8s.io/drain") == "skip":
         return True
+    if policy.resident and snapshot.owner_of(pod)[0] in policy.resident:
+        return True
     owner = pod.controller
     return bool(owner and owner["kind"] == "DaemonSet" and snapshot.owner_of(pod)[1])
 

@@ -1,4 +1,4 @@
-"""Runs a workload's own commands on the controller. What the cluster says reaches them only as environment variables."""
+"""Runs a workload's own commands on the controller. Names from the cluster reach them only as variables."""
 
 from __future__ import annotations
 

@@ -104,7 +104,9 @@ def decide_canaries(snapshot: Snapshot, nodes: Collection[str], policy: Policy, 
 
 
 class _Decider:
-    def __init__(self, standings: list[Standing], snapshot: Snapshot, policy: Policy, memory: Memory, now: float) -> None:
+    def __init__(
+        self, standings: list[Standing], snapshot: Snapshot, policy: Policy, memory: Memory, now: float
+    ) -> None:
         self.standings = standings
         self.snapshot = snapshot
         self.policy = policy
@@ -125,7 +127,9 @@ class _Decider:
         plain = item.method is Method.SURGE and not item.stateful and item.tier is Tier.ORDINARY
         whole = standing.serving >= item.workload.desired > 0 and not self.snapshot.rolling_out(item.workload)
         pod = standing.to_move[0] if standing.to_move else None
-        return bool(plain and whole and pod and pod.ready and not item.obstacles[pod.uid] and not item.rule.has_commands)
+        return bool(
+            plain and whole and pod and pod.ready and not item.obstacles[pod.uid] and not item.rule.has_commands
+        )
 
     def advance(self, standing: Standing) -> None:
         item = standing.item
@@ -138,6 +142,10 @@ class _Decider:
         detached = [pod for pod in free if pod in standing.detached]
         attached = [pod for pod in free if pod not in standing.detached]
         if not free or self._commands_hold(standing, free):
+            return
+        if standing.shrinking and not self.snapshot.rolling_out(item.workload):
+            # Its controller is about to delete pods that look available, and does not say which.
+            self.wait(Outlook.MOVING, f"{standing.id} is scaling down", *free)
             return
         self._evict_detached(standing, detached)
         if not attached:
@@ -179,9 +187,10 @@ class _Decider:
             return
         if len(standing.available) < standing.floor and not needs_no_second_pod(standing.item.workload):
             self.wait(Outlook.MOVING, standing.shortfall())
-        elif standing.item.rule.ready_check and not standing.going and standing.id not in self.memory.verified:
-            if not self._commands_hold(standing, []):
-                self.decision.moves.append(Move(Action.VERIFY, standing))
+            return
+        unchecked = standing.item.rule.ready_check and standing.id not in self.memory.verified
+        if unchecked and not standing.going and not self._commands_hold(standing, []):
+            self.decision.moves.append(Move(Action.VERIFY, standing))
 
     def _held(self, standing: Standing, pod: Pod) -> bool:
         for obstacle in standing.item.obstacles[pod.uid]:
@@ -281,7 +290,10 @@ class _Decider:
             return Outlook.HELD, f"{standing.id} would not recreate {pod.name} while {blocker.name} is not Ready"
         consented = item.gap or self.policy.consents.allow("downtime", standing.id.key, pod.key)
         if standing.available_without(pod) < 1 and not consented and not needs_no_second_pod(workload):
-            return Outlook.HELD, f"{pod.key} is the last serving pod of {standing.id} (consent: downtime:{standing.id.key})"
+            return (
+                Outlook.HELD,
+                f"{pod.key} is the last serving pod of {standing.id} (consent: downtime:{standing.id.key})",
+            )
         return None
 
     def _take_slot(self, standing: Standing, pods: list[Pod]) -> bool:
@@ -291,7 +303,9 @@ class _Decider:
         elif self.in_flight >= self.policy.max_in_flight:
             self.wait(Outlook.QUEUED, f"{self.in_flight} pods are in flight (max_in_flight)", *pods)
         elif stateful and self.stateful_in_flight >= self.policy.max_stateful_in_flight:
-            self.wait(Outlook.QUEUED, f"{self.stateful_in_flight} stateful pods are in flight (max_stateful_in_flight)", *pods)
+            self.wait(
+                Outlook.QUEUED, f"{self.stateful_in_flight} stateful pods are in flight (max_stateful_in_flight)", *pods
+            )
         else:
             self.in_flight += 1
             self.stateful_in_flight += stateful
@@ -336,6 +350,10 @@ class _Decider:
 
 def _ordered_blocker(workload: Workload, pod: Pod) -> Pod | None:
     """An OrderedReady StatefulSet creates no pod while a lower one is not Ready."""
-    if workload.id.kind != "StatefulSet" or not workload.owner or workload.owner.spec.get("podManagementPolicy") == "Parallel":
+    if (
+        workload.id.kind != "StatefulSet"
+        or not workload.owner
+        or workload.owner.spec.get("podManagementPolicy") == "Parallel"
+    ):
         return None
     return next((other for other in workload.pods if not other.ready and ordinal(other) < ordinal(pod)), None)

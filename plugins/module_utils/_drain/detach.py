@@ -57,9 +57,8 @@ def _reattach(cluster: Cluster, pod: Pod, workload: Workload | None, snapshot: S
     superseded = not any(item.uid == owner["uid"] for item in active for owner in detachment.owners)
     if superseded and workload and pod.ready:
         # Its old ReplicaSet would delete it at once, whether or not the new revision serves.
-        if sum(other.ready and not other.terminating and not other.detachment for other in workload.pods) < min(
-            detachment.floor, workload.desired
-        ):
+        others = sum(other.ready and not other.terminating and not other.detachment for other in workload.pods)
+        if others < min(detachment.floor, workload.desired):
             kube.run.warn(
                 f"Pod {pod.key} stays detached: {workload.id} has a new revision that is not yet available. "
                 "Once it is, run hold_pool or the same command again."

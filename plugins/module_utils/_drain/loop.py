@@ -44,7 +44,7 @@ def uses_balancers(snapshot: Snapshot) -> bool:
 
 
 class Drain:
-    """`select` is asked on every pass, so a node that joins late is drained too. `on_pass` may raise to stop the drain."""
+    """`select` is asked on every pass, so a node that joins late is drained too. `on_pass` may raise, to stop it."""
 
     def __init__(
         self,
@@ -115,10 +115,17 @@ class Drain:
         self._extra_taint |= any(ignores(pod, CORDON_TAINT) and not ignores(pod, DRAIN_TAINT) for pod in pods)
         if self._policy.taint_first:
             # A node is cordoned once it is empty, or when a pod is refused, which an operator may do until then.
-            held = {pod.node for wait in (decision.waits if decision else ()) if wait.outlook is Outlook.HELD for pod in wait.pods}
+            held = {
+                pod.node
+                for wait in (decision.waits if decision else ())
+                if wait.outlook is Outlook.HELD
+                for pod in wait.pods
+            }
             serving = {pod.node for pod in pods} - held
             self._marker.apply(nodes, put=[Mark.SHIELD, Mark.TAINT])
-            self._marker.apply([node for node in self._select(self._cluster.snapshot()) if node.name not in serving], put=[Mark.CORDON])
+            self._marker.apply(
+                [node for node in self._select(self._cluster.snapshot()) if node.name not in serving], put=[Mark.CORDON]
+            )
         elif self._extra_taint:
             self._marker.apply(nodes, put=[Mark.SHIELD, Mark.CORDON, Mark.TAINT])
         else:

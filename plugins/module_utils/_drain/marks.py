@@ -1,4 +1,4 @@
-"""Changes to nodes that are put back later. Each is noted on the node in the same write, so none of others' is undone."""
+"""Changes to nodes that are put back later. Each is noted on the node in the same write, so only ours are undone."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from .._kube import kinds
 from .._kube.client import ApiError
 from .._kube.cluster import Cluster
 from .._kube.objects import PREFIX, Node
-from .._values import Json
-from .classify import DRAIN_TAINT
+from .._values import Json, merged
+from .classify import CORDON_TAINT, DRAIN_TAINT
 
 MARKS_ANNOTATION = PREFIX + "marks"
 SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
@@ -88,6 +88,16 @@ class Marker:
         if todo:
             with ThreadPoolExecutor(8) as executor:
                 list(executor.map(lambda node: self._write(node, put, lift), todo))
+
+    def without(self, node: Node, marks: Collection[Mark]) -> Node:
+        """The node as it would be with these marks lifted."""
+        raw = merged(node.raw, self._patch(node, (), marks) or {})
+        if not raw["spec"].get("unschedulable"):  # The node controller removes this taint with the cordon.
+            raw["spec"] = {
+                **raw["spec"],
+                "taints": [item for item in Node(raw).taints if item["key"] != CORDON_TAINT["key"]],
+            }
+        return Node(raw)
 
     def _write(self, node: Node, put: Collection[Mark], lift: Collection[Mark]) -> None:
         kube, path = self._cluster.kube, kinds.NODES.path_of(node)

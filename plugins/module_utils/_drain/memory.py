@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from .._kube.objects import Pod
 from .._kube.snapshot import Snapshot, Workload, WorkloadId
 from .answers import Refusal
+from .classify import CORDON_TAINT, ignores
 
 _SCALED_KINDS = ("Deployment", "ReplicaSet", "StatefulSet")
 
@@ -56,7 +57,7 @@ class Memory:
                     ready_at[pod.uid] = self.ready_at.get(pod.uid, min(pod.ready_since + 1, now) if first_look else now)
                 if pod.node in nodes and pod.uid not in self.seen:
                     self.seen[pod.uid] = workload.id
-                    self.returns[workload.id] += workload.id in self.touched
+                    self.returns[workload.id] += workload.id in self.touched and _passes_cordons(pod, workload)
             self._observe_floor(workload)
         self.ready_at = ready_at
         if first_look:
@@ -68,7 +69,9 @@ class Memory:
             self.touched.add(workload.id)
         if workload.id not in self.floors:
             self.floors[workload.id] = max(stored) if stored else self._first_floor(workload)
-        elif workload.id.kind in _SCALED_KINDS and not stored and not any(p.uid in self.detaching for p in workload.pods):
+        elif (
+            workload.id.kind in _SCALED_KINDS and not stored and not any(p.uid in self.detaching for p in workload.pods)
+        ):
             self.floors[workload.id] = max(self.floors[workload.id], min(workload.serving, workload.desired))
 
     def _first_floor(self, workload: Workload) -> int:
@@ -90,3 +93,9 @@ class Memory:
 
     def is_detached(self, pod: Pod, now: float) -> bool:
         return pod.detachment is not None or self.detaching.get(pod.uid, 0) > now
+
+
+def _passes_cordons(pod: Pod, workload: Workload) -> bool:
+    """Any other new pod only came in before its node was cordoned."""
+    template = workload.owner.template.get("spec", {}) if workload.owner else None
+    return template is None or "nodeName" in template or ignores(pod, CORDON_TAINT)

@@ -60,7 +60,9 @@ class Mover:
             except ApiError as error:
                 if error.status == 429 and "budget" not in error.message and error.transient:
                     self.paused_until = now + max(error.retry_after, 1.0)
-                if move.action in (Action.DETACH, Action.RESTART) and not (error.transient or error.status in (404, 409)):
+                if move.action in (Action.DETACH, Action.RESTART) and not (
+                    error.transient or error.status in (404, 409)
+                ):
                     raise
                 note_error(self._memory, move, error, now)
 
@@ -74,7 +76,9 @@ class Mover:
         run, item, pod = self._kube.run, move.standing.item, move.pod
         if move.action in _COMMANDS:
             failure = run_command(run, "ready_check", item.rule.ready_check, item.workload, pod)
-            return failure or (run_command(run, "before_evict", item.rule.before_evict, item.workload, pod) if pod else "")
+            return failure or (
+                run_command(run, "before_evict", item.rule.before_evict, item.workload, pod) if pod else ""
+            )
         run.before_write()
         if run.recovered_at != recovered_at or time.monotonic() > decided_at + 5:
             raise ApiError("a move", 409, {"message": "decided too long ago"})

@@ -56,7 +56,7 @@ def scratch_volumes(pod: Pod) -> list[str]:
 
 
 def pod_obstacles(pod: Pod, workload: Workload, snapshot: Snapshot, policy: Policy, now: float) -> Iterator[Obstacle]:
-    if pod.key == policy.own_pod:
+    if policy.own_pod in (pod.key, f"*/{pod.name}"):
         remedy = "Run the playbook from outside these nodes; in AWX, give the container group a node selector."
         yield Obstacle("own_pod", None, "It runs this playbook, so evicting it would end the run.", remedy)
         return

@@ -48,9 +48,11 @@ class Policy:
     no_surge: Mapping[WorkloadId, str] = field(default_factory=dict)
     """Workloads whose successor the plan found no room for beside the old pod, and why."""
     own_pod: str | None = None
-    """The `namespace/name` of the pod that runs the playbook."""
+    """The `namespace/name` of the pod that runs the playbook; `*/name` if its namespace is unknown."""
     managed_namespaces: frozenset[str] = frozenset()
     """Namespaces whose pods only the cluster's provider may evict."""
+    resident: frozenset[WorkloadId] = frozenset()
+    """Workloads that stay: in a rollback, those that were on green before the migration."""
     nodes_return: bool = False
     """The nodes come back with their disks, as after a reboot."""
 

@@ -29,6 +29,10 @@ class Standing:
         return max(0, self.floor + len(self.detached) - there)
 
     @property
+    def shrinking(self) -> bool:
+        return self.item.method is not Method.END and len(self.live) - len(self.detached) > self.item.workload.desired
+
+    @property
     def rounds_left(self) -> float:
         return len(self.to_move) / (max(self.item.max_surge, 1) if self.item.method is Method.SURGE else 1)
 

@@ -41,6 +41,12 @@ class Cluster:
         """A snapshot that owes nothing to the watches."""
         return Cluster(self.kube).load(kinds)
 
+    def forget(self) -> None:
+        """Drop what was listed and is not watched, so that it is listed again."""
+        with self._mutex:
+            self._stores = {kind: store for kind, store in self._stores.items() if kind in self._watched}
+            self._snapshot = None
+
     def watch(self, kinds: Iterable[Kind[Any]]) -> None:
         new = [kind for kind in kinds if kind not in self._watched]
         self.load(new)
@@ -73,7 +79,7 @@ class Cluster:
         """Take in the reply to our own write, so that the next decision need not wait for its watch event."""
         item = _view(kind, raw)
         with self._mutex:
-            known = self._stores[kind].get(item.key)
+            known = self._stores.get(kind, {}).get(item.key)
             if known and known.uid == item.uid and _is_older(known, item):
                 self._stores[kind][item.key] = item
                 self._snapshot = None

@@ -38,7 +38,9 @@ class Connection:
 
 def names_a_cluster(options: Json) -> bool:
     """Whether the user said which cluster to use, rather than leaving it to the usual file."""
-    return bool(options.get("kubeconfig") or options.get("context") or options.get("host") or os.getenv("KUBECONFIG"))
+    return any(map(options.get, ("kubeconfig", "kubeconfig_content", "context", "host"))) or bool(
+        os.getenv("KUBECONFIG")
+    )
 
 
 def new_configuration() -> Any:
@@ -56,7 +58,8 @@ def set_bearer_token(configuration: Any, token: str) -> None:
 
 def connection_from(options: Json, secrets: set[str], temp_dir: str | None = None) -> Connection:
     """`options` are those of the connection doc fragment. Credentials met on the way are added to `secrets`."""
-    host, context, kubeconfig = options.get("host"), options.get("context"), options.get("kubeconfig")
+    host, context = options.get("host"), options.get("context")
+    kubeconfig = options.get("kubeconfig_content") or options.get("kubeconfig")
     if host and (context or kubeconfig):
         raise InputError(
             f"Both a server address ({host}, from host or K8S_AUTH_HOST) and a kubeconfig or context are set, so it is "
@@ -78,20 +81,20 @@ def connection_from(options: Json, secrets: set[str], temp_dir: str | None = Non
             set_bearer_token(configuration, options["api_key"].strip())
         return configuration
 
-    origin = "host and api_key" if host else f"kubeconfig {source}" if _is_path(source) else "the given kubeconfig"
+    origin = "host and api_key" if host else f"kubeconfig {source}" if is_path(source) else "the given kubeconfig"
     headers = [("Impersonate-Group", group) for group in options.get("impersonate_groups") or ()]
     if options.get("impersonate_user"):
         headers.append(("Impersonate-User", options["impersonate_user"]))
     return Connection(load, origin, headers)
 
 
-def _is_path(source: object) -> bool:
+def is_path(source: object) -> bool:
     return isinstance(source, str) and "\n" not in source.strip() and not source.lstrip().startswith("{")
 
 
 def read_kubeconfig(source: object, secrets: set[str]) -> Json:
     """One merged kubeconfig from a map, its text, or a list of paths. As with kubectl, the first file wins."""
-    if not _is_path(source):
+    if not is_path(source):
         documents: list[Any] = parse_yaml(source, "kubeconfig") if isinstance(source, str) else [copy.deepcopy(source)]
         parts = [("given inline", os.getcwd(), document) for document in documents[:1]]
     else:

@@ -27,6 +27,7 @@ def _connection_option(name: str, alias: str | None = None, **spec: Any) -> Spec
 
 CONNECTION: Spec = {
     **_connection_option("kubeconfig", type="raw"),
+    "kubeconfig_content": {"type": "str", "no_log": True},
     **_connection_option("context"),
     **_connection_option("host"),
     **_connection_option("api_key", no_log=True),

@@ -1,0 +1,3 @@
+---
+- name: Replace a node pool without an outage
+  ansible.builtin.import_playbook: playbooks/migrate_pool.yml

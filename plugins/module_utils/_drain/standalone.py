@@ -1,0 +1,121 @@
+"""`node_drain`: the drain by itself, on any cluster."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from .._errors import InputError, MustStopError, NodePoolError
+from .._kube import kinds
+from .._kube.objects import Node
+from .._kube.snapshot import WorkloadId
+from .._migration.record import Records
+from .._plan.model import Scenario
+from .._plan.planner import PLAN_KINDS, make_plan
+from .._plan.render import finding_lines, plan_data, plan_lines
+from .._session import Session
+from .._values import Json, count, format_duration, some
+from .classify import held_volumes, pods_to_move
+from .detach import detached_pods, reattach_all
+from .loop import Drain, uses_balancers
+from .marks import Mark, Marker, is_set, marks_on
+from .policy import Policy
+from .selection import NodeSelection
+
+
+def set_node_state(session: Session) -> Json:
+    select, policy, state = NodeSelection(session.params), session.policy, session.params["state"]
+    session.run.topic = "drain"
+    session.deadline()
+    nodes = select.checked(session.cluster.load([kinds.NODES]))
+    work = {"drained": _drain, "cordoned": _cordon, "schedulable": _uncordon}[state]
+    return {"nodes": [node.name for node in nodes], "moved": {}, **work(session, select, nodes, policy)}
+
+
+def _may_write(session: Session, nodes: Sequence[Node]) -> bool:
+    Records(session.kube, session.params["namespace"]).refuse_if_migrating(node_uids=[node.uid for node in nodes])
+    return not session.run.read_only
+
+
+def _diff(nodes: Sequence[Node], after: str, pods: Mapping[str, int] | None = None) -> Json:
+    def before(node: Node) -> str:
+        state = "cordoned" if node.cordoned else "schedulable"
+        return f"{state}, {count(pods[node.name], 'pod')} to move" if pods and pods.get(node.name) else state
+
+    return {"before": {node.name: before(node) for node in nodes}, "after": {node.name: after for node in nodes}}
+
+
+def _cordon(session: Session, select: NodeSelection, nodes: list[Node], policy: Policy) -> Json:
+    todo = [node for node in nodes if not node.cordoned]
+    if todo and _may_write(session, nodes):
+        with session.lock:
+            Marker(session.cluster).apply(todo, put=[Mark.CORDON])
+    return {"changed": bool(todo), "diff": _diff(todo, "cordoned")}
+
+
+def _uncordon(session: Session, select: NodeSelection, nodes: list[Node], policy: Policy) -> Json:
+    cluster, names = session.cluster, {node.name for node in nodes}
+    foreign = [node for node in nodes if node.cordoned and Mark.CORDON not in marks_on(node)]
+    lifting = foreign if session.params["lift_foreign_cordons"] else []
+    todo = [node for node in nodes if marks_on(node) or node in lifting]
+    detached = any(pod.node in names for pod in detached_pods(cluster.load([kinds.PODS])))
+    if (todo or detached) and _may_write(session, nodes):
+        with session.lock:
+            Marker(cluster).apply(todo, lift=list(Mark))
+            for node in lifting:
+                session.kube.patch(kinds.NODES.path_of(node), {"spec": {"unschedulable": None}})
+            if detached:
+                reattach_all(cluster, cluster.read_afresh(kinds.WORKLOAD_KINDS))
+    left = [node.name for node in foreign if node not in lifting]
+    if left:
+        session.run.warn(f"Someone else cordoned {some(left)}, so that stays. Set lift_foreign_cordons to lift it.")
+    return {"changed": bool(todo or detached), "left_cordoned": left, "diff": _diff(todo, "schedulable")}
+
+
+def _drain(session: Session, select: NodeSelection, nodes: list[Node], policy: Policy) -> Json:
+    cluster, run, names = session.cluster, session.run, frozenset(node.name for node in nodes)
+    snapshot = cluster.load(PLAN_KINDS)
+    pods = pods_to_move(snapshot, names, policy)
+    in_balancers = uses_balancers(snapshot) and not all(is_set(node, Mark.EXCLUDE) for node in nodes)
+    # Our shield is lifted last, so it marks a drain that was cut short.
+    unfinished = any(not node.cordoned or Mark.SHIELD in marks_on(node) for node in nodes) or detached_pods(snapshot)
+    if not (pods or unfinished or in_balancers or held_volumes(snapshot, names, policy)):
+        return {"changed": False, "diff": _diff([], "drained")}
+    plan = make_plan(Scenario(snapshot, names, policy, time.time()))
+    result = {
+        "changed": True,
+        "plan": plan_data(plan),
+        "diff": _diff(nodes, "drained", Counter(pod.node for pod in pods)),
+    }
+    if plan.blockers:
+        message = "\n".join(["The drain cannot finish, so nothing was changed.", *finding_lines(plan.blockers)])
+        raise InputError(message, plan=result["plan"])
+    for line in plan_lines(plan) if run.read_only else finding_lines(plan.findings):
+        run.say(line)
+    if not _may_write(session, nodes):
+        return {**result, "moved": _by_name(Counter(snapshot.owner_of(pod)[0] for pod in pods))}
+    with session.lock:
+        marker, deadline = Marker(cluster), session.deadline()
+        try:
+            outcome = Drain(cluster, select, replace(policy, no_surge=plan.no_surge), marker, deadline).run()
+        except MustStopError:
+            raise
+        except NodePoolError as error:
+            reattach_all(cluster, cluster.read_afresh(kinds.WORKLOAD_KINDS))
+            marker.apply(select(cluster.snapshot()), lift=[Mark.SHIELD, Mark.TAINT])
+            raise NodePoolError(
+                f"{error}\nThe nodes stay cordoned, and their pods keep serving. "
+                "Run again to go on, or use state: schedulable to go back."
+            ) from None
+        if in_balancers and policy.balancer_drain:
+            run.status(f"waiting: {format_duration(policy.balancer_drain)} for load balancers to drop the nodes")
+            run.sleep(policy.balancer_drain)
+        marker.apply(select(cluster.snapshot()), lift=[Mark.SHIELD, Mark.TAINT])
+    run.say(f"{count(outcome.moved.total(), 'pod')} moved in {format_duration(outcome.seconds)}")
+    return {**result, "moved": _by_name(outcome.moved), "seconds": round(outcome.seconds, 1)}
+
+
+def _by_name(moved: Counter[WorkloadId]) -> dict[str, int]:
+    return {str(identity): pods for identity, pods in sorted(moved.items())}

@@ -1,0 +1,127 @@
+"""The user's own gates: HTTP checks, and PromQL queries with a threshold."""
+
+from __future__ import annotations
+
+import json
+import math
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from http.client import HTTPException
+from urllib.error import HTTPError
+from urllib.parse import urlencode, urlsplit
+
+from .._errors import InputError
+from .._values import Json, one_line, parse_duration
+
+MAX_REPLY_BYTES = 8 * 1024 * 1024
+_TIMEOUT = 10
+
+
+@dataclass(frozen=True)
+class Reading:
+    problem: str
+    """Empty when the gate passes."""
+    has_data: bool = True
+
+
+@dataclass(frozen=True)
+class Gate:
+    name: str
+    options: Json
+    interval: float
+    grace: float
+
+    @classmethod
+    def parse(cls, options: Json, secrets: set[str]) -> Gate:
+        name = options["name"]
+        try:
+            url = urlsplit(options["url"])
+        except ValueError:
+            url = urlsplit("")
+        secrets.update(filter(None, [url.password]))
+        if url.scheme not in ("http", "https") or not url.hostname:
+            raise InputError(f"The url of gate {name!r} is not an http or https address. Correct it.")
+        if bool(options["query"]) != (options["min"] is not None or options["max"] is not None):
+            raise InputError(f"Gate {name!r} needs both a query and a min or max, or neither. Add what is missing.")
+        interval, grace = (parse_duration(options[key], f"{key} of gate {name!r}") for key in ("interval", "grace"))
+        return cls(name, options, max(interval, 0.2), grace)
+
+    def read(self) -> Reading:
+        from ansible.module_utils.urls import ConnectionError as UrlError
+        from ansible.module_utils.urls import open_url
+
+        options, url = self.options, self.options["url"]
+        if options["query"]:
+            url = (
+                f"{url.rstrip('/').removesuffix('/api/v1/query')}/api/v1/query?{urlencode({'query': options['query']})}"
+            )
+        headers = {str(key): str(value) for key, value in (options["headers"] or {}).items()}
+        try:
+            try:
+                reply = open_url(
+                    url,
+                    headers=headers,
+                    unredirected_headers=list(headers),
+                    timeout=_TIMEOUT,
+                    validate_certs=options["validate_certs"],
+                    ca_path=options["ca_cert"],
+                    force_basic_auth=bool(urlsplit(url).password),
+                    use_netrc=False,
+                )
+            except HTTPError as refusal:
+                reply = refusal
+            status, body = reply.code, reply.read(MAX_REPLY_BYTES)
+        except (OSError, HTTPException, UrlError, ValueError) as error:
+            return Reading(f"gets no answer ({one_line(getattr(error, 'reason', error), 120)})", has_data=False)
+        return self._judge_query(status, body) if options["query"] else self._judge_page(status, body)
+
+    def _judge_page(self, status: int, body: bytes) -> Reading:
+        if status not in self.options["status"]:
+            return Reading(f"gets status {status}")
+        if (text := self.options["contains"]) and text.encode() not in body:
+            return Reading(f"gets a reply without {text!r}")
+        return Reading("")
+
+    def _judge_query(self, status: int, body: bytes) -> Reading:
+        try:
+            answer = json.loads(body)
+            if answer["status"] != "success":
+                return Reading(f"gets the error {one_line(answer.get('error'), 200)}", has_data=False)
+            result = answer["data"]["result"]
+            samples = [result] if answer["data"]["resultType"] == "scalar" else [series["value"] for series in result]
+            values = [float(value) for _, value in samples]
+        except (ValueError, KeyError, TypeError, RecursionError):
+            return Reading(f"gets no instant vector (status {status})", has_data=False)
+        if not values or any(map(math.isnan, values)):
+            return Reading("has no data", has_data=False)
+        low, high = self.options["min"], self.options["max"]
+        if high is not None and max(values) > high:
+            return Reading(f"reads {max(values):g}, above its maximum of {high:g}")
+        if low is not None and min(values) < low:
+            return Reading(f"reads {min(values):g}, below its minimum of {low:g}")
+        return Reading("")
+
+
+class GateReader:
+    """Reads each gate on a thread of its own, so that a slow one never holds up the drain."""
+
+    def __init__(self, gates: Sequence[Gate], on_reading: Callable[[], None]) -> None:
+        self._gates = gates
+        self._readings: dict[int, Reading] = {}
+        for index, gate in enumerate(gates):
+            threading.Thread(target=self._poll, args=(index, gate, on_reading), daemon=True).start()
+
+    def latest(self) -> list[tuple[Gate, Reading]]:
+        unread = Reading("has not been read yet", has_data=False)
+        return [(gate, self._readings.get(index, unread)) for index, gate in enumerate(self._gates)]
+
+    def _poll(self, index: int, gate: Gate, on_reading: Callable[[], None]) -> None:
+        try:
+            while True:
+                self._readings[index] = gate.read()
+                on_reading()
+                time.sleep(gate.interval)
+        finally:
+            self._readings[index] = Reading("can no longer be read", has_data=False)

@@ -1,0 +1,154 @@
+"""One migration as a module call sees it: what was asked, what is on record, and what exists."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from .._drain.marks import EXCLUDE_FROM_BALANCERS, Marker
+from .._errors import InputError
+from .._kube import kinds
+from .._kube.objects import Node
+from .._kube.snapshot import Snapshot
+from .._providers.base import Pool, PoolRequest
+from .._session import Session
+from .._values import Json
+from .gates import Gate
+from .health import Baseline
+from .monitor import HealthRules, Monitor
+from .record import PHASES, Record, RecordJournal, Records
+
+STOPS = ("plan", *PHASES)
+DEFAULT_SOAK = 600.0
+
+
+@dataclass(frozen=True)
+class Request:
+    blue: str
+    green: PoolRequest
+    managed: bool
+    soak: float
+    stop_after: str
+    on_failure: str
+    health: HealthRules
+
+    @classmethod
+    def parse(cls, session: Session) -> Request:
+        params = session.params
+        blue = session.required("blue", "the name of the pool to replace")
+        green = session.required("green", "a name for the new pool")
+        if blue == green:
+            raise InputError(f"Blue and green are both {blue!r}. Give {session.label('green')} a new name.")
+        size = None if params["size"] is None else session.at_least("size", 1)
+        gates = [Gate.parse(options, session.run.secrets) for options in params["gates"]]
+        return cls(
+            blue=blue,
+            green=PoolRequest(green, size, params["machine_type"], params["version"], params["green_spec"]),
+            managed=params["manage_pools"],
+            soak=DEFAULT_SOAK if params["soak"] is None else session.duration("soak"),
+            stop_after=session.choice("stop_after", STOPS),
+            on_failure=session.choice("on_failure", ("hold", "rollback")),
+            health=HealthRules(
+                session.duration("health_grace"), [item.strip() for item in params["health_ignore"]], gates
+            ),
+        )
+
+    def as_recorded(self) -> Json:
+        green = self.green
+        asked = {"machine_type": green.machine_type, "size": green.size, "version": green.version}
+        return {**asked, "green_spec": green.spec or None, "manage_pools": self.managed}
+
+
+class Migration:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.run = session.run
+        self.request = Request.parse(session)
+        self.policy = session.policy
+        self.deadline = session.deadline()
+        self.provider = session.provider
+        self.cluster = session.cluster
+        self.records = Records(session.kube, session.params["namespace"])
+        self.blue, self.green = self.request.blue, self.request.green.name
+        self.stored: Record | None = None
+        self.others: list[Record] = []
+        self.pools: dict[str, Pool] = {}
+        self._membership: dict[str, str | None] = {}
+
+    def read(self) -> None:
+        """The pools and the record, as they are now."""
+        self.read_pools(self.cluster.load([kinds.NODES]).nodes)
+        records = self.records.all()
+        self.stored = next((item for item in records if (item.blue, item.green) == (self.blue, self.green)), None)
+        self.others = [item for item in records if item is not self.stored and not item.finished]
+
+    def read_pools(self, nodes: Sequence[Node]) -> dict[str, Pool]:
+        self.pools = self.provider.pools(nodes)
+        members = {node.uid: pool.name for pool in self.pools.values() for node in pool.nodes}
+        self._membership = {_fingerprint(node): members.get(node.uid) for node in nodes}
+        return self.pools
+
+    def nodes_of(self, pool: str, snapshot: Snapshot) -> list[Node]:
+        """The provider is asked again only when a node is new or has changed its identity."""
+        if any(_fingerprint(node) not in self._membership for node in snapshot.nodes):
+            self.read_pools(snapshot.nodes)
+        return [node for node in snapshot.nodes if self._membership.get(_fingerprint(node)) == pool]
+
+    def nodes_of_both(self, snapshot: Snapshot) -> list[Node]:
+        return [*self.nodes_of(self.blue, snapshot), *self.nodes_of(self.green, snapshot)]
+
+    def leaving(self, snapshot: Snapshot) -> list[Node]:
+        """Blue's nodes of the current batch."""
+        names = self.record.current_batch.nodes
+        return [node for node in self.nodes_of(self.blue, snapshot) if names is None or node.name in names]
+
+    @property
+    def unfinished(self) -> Record | None:
+        return self.stored if self.stored and not self.stored.finished else None
+
+    @property
+    def record(self) -> Record:
+        if self.stored is None:
+            raise InputError(f"No migration of {self.blue} to {self.green} is on record. Start with migrate_pool.")
+        return self.stored
+
+    @property
+    def past_return(self) -> bool:
+        """Whether blue, or its share of this batch, is already on its way out."""
+        blue, record = self.pools.get(self.blue), self.stored
+        removing = record.notes.get("removing", ()) if record and record.state == "running" else ()
+        return blue is None or blue.deleting or not set(removing) <= {node.name for node in blue.nodes}
+
+    def save(self, **changes: object) -> None:
+        for name, value in changes.items():
+            setattr(self.record, name, value)
+        self.records.save(self.record)
+
+    @property
+    def journal(self) -> RecordJournal:
+        return RecordJournal(self.records, self.record)
+
+    @property
+    def marker(self) -> Marker:
+        return Marker(self.cluster, self.journal if self.stored else None)
+
+    @cached_property
+    def baseline(self) -> Baseline:
+        return Baseline.decode(self.record.baseline)
+
+    def monitor(self, with_gates: bool = True) -> Monitor:
+        rules = self.request.health if with_gates else replace(self.request.health, gates=())
+        return Monitor(self.cluster, rules, self.baseline, self.record.judged_since)
+
+    def command(self, playbook: str) -> str:
+        """What to type to run that playbook on this cluster."""
+        words = ["ansible-playbook", f"bluegreen.nodepool.{playbook}", *self.run.command_arguments]
+        pools = f"nodepool_blue={self.blue} nodepool_green={self.green}"
+        return shlex.join([*words, "--limit", self.run.cluster, "-e", pools])
+
+
+def _fingerprint(node: Node) -> str:
+    labels = frozenset(pair for pair in node.labels.items() if pair[0] != EXCLUDE_FROM_BALANCERS)
+    return f"{node.uid} {node.provider_id} {hash(labels)}"

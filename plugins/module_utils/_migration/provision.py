@@ -1,0 +1,103 @@
+"""Provision: the record with its baseline, then green, until its nodes could take pods."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+
+from .._drain.marks import Mark
+from .._kube import kinds
+from .._kube.objects import Node
+from .._kube.snapshot import Snapshot, WorkloadId
+from .._plan.node_rules import node_refusal
+from .._plan.slots import daemons
+from .._pools.operations import wait_until_ready
+from .._pools.steps import carry_out
+from .._providers.base import Pool, Step
+from .._values import count, some
+from .course import Course, adopted
+from .health import Baseline, parse_workload
+from .migration import Migration
+from .record import Record, stored_batch
+
+
+def begin(migration: Migration, course: Course) -> None:
+    """Start the record, or make an unfinished one ready to go on from provision."""
+    now, green = time.time(), migration.pools.get(migration.green)
+    if record := migration.unfinished:
+        if green is None:
+            record.green_identity, record.green_created = "", migration.request.managed
+        elif record.green_identity not in ("", green.identity):  # Someone else made this one.
+            record.green_identity, record.green_created = green.identity, False
+        if record.state == "held":
+            record.judged_since = now
+        migration.save(state="running", phase="provision", completed=False, failure="", soak_until=0.0)
+        return
+    snapshot = migration.cluster.load(kinds.WORKLOAD_KINDS)
+    blue = migration.pools[migration.blue]
+    migration.stored = Record(
+        provider=migration.session.provider_name,
+        blue=blue.name,
+        green=migration.green,
+        request=migration.request.as_recorded(),
+        batches=[stored_batch(batch) for batch in course.batches],
+        blue_identity=blue.identity,
+        green_identity=green.identity if green else "",
+        green_created=green is None,
+        started=now,
+        judged_since=now,
+        baseline=Baseline.take(snapshot, now).encode(),
+        notes={"resident": sorted(map(str, _workloads_on(green, snapshot) - _workloads_on(blue, snapshot)))},
+    )
+    migration.save()
+
+
+def _workloads_on(pool: Pool | None, snapshot: Snapshot) -> set[WorkloadId]:
+    return {snapshot.owner_of(pod)[0] for node in (pool.nodes if pool else ()) for pod in snapshot.pods_on(node.name)}
+
+
+def provision(migration: Migration) -> None:
+    provider, cluster, record = migration.provider, migration.cluster, migration.record
+    wanted, green = record.current_batch.green, migration.pools.get(migration.green)
+
+    def create(nodes: Sequence[Node]) -> Step:
+        step = provider.create(wanted, nodes)
+        # As each node joins, since an idle one can be scaled down before the slowest has come.
+        migration.marker.apply(migration.nodes_of(migration.green, cluster.snapshot()), put=[Mark.SHIELD])
+        return step
+
+    if migration.request.managed and green and not record.green_created and len(record.batches) == 1:
+        wanted = adopted(migration, green)
+        if provider.changes(green, wanted):
+            carry_out(lambda nodes: provider.update(wanted, nodes), cluster, migration.deadline)
+    elif migration.request.managed:
+        if green is None:
+            migration.run.say(f"creating pool {wanted.name} with {count(wanted.size, 'node')}")
+        carry_out(create, cluster, migration.deadline)
+    if not wanted.size and migration.green not in migration.read_pools(cluster.snapshot().nodes):
+        return  # The first round of a hand-over: green has no machine yet.
+    cluster.watch([kinds.NODES, kinds.PODS, kinds.DAEMON_SETS])
+    monitor = migration.monitor(with_gates=False)
+
+    def daemons_missing(pool: Pool) -> str:
+        snapshot = cluster.snapshot()
+        migration.save(green_identity=pool.identity)
+        migration.marker.apply(pool.nodes, put=[Mark.SHIELD])
+        monitor.check(snapshot, pool.nodes, moving=snapshot.workloads.keys())
+        return _daemons_missing(snapshot, pool.nodes, migration.baseline)
+
+    pool = wait_until_ready(provider, cluster, migration.green, migration.deadline, daemons_missing)
+    migration.read_pools(cluster.snapshot().nodes)
+    migration.run.say(f"pool {pool.name} has {count(len(pool.nodes), 'Ready node')}")
+
+
+def _daemons_missing(snapshot: Snapshot, nodes: Sequence[Node], baseline: Baseline) -> str:
+    for daemon in daemons(snapshot):
+        identity = parse_workload(daemon.workload)
+        if identity in baseline.desired and not baseline.serving[identity]:
+            continue  # It ran nowhere before, either.
+        workload = snapshot.workloads.get(identity)
+        served = {pod.node for pod in (workload.pods if workload else ()) if pod.ready}
+        if missing := [node.name for node in nodes if node.name not in served and not node_refusal(daemon, node)]:
+            return f"{identity} is not available on {some(missing)}"
+    return ""

@@ -1,0 +1,195 @@
+"""The record of a migration: one ConfigMap, from which any machine can continue. docs/record.md states its format."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from .._drain.marks import Originals
+from .._errors import InputError, NodePoolError
+from .._kube.client import ApiError, KubeClient, segment
+from .._kube.objects import PREFIX
+from .._providers.base import Batch, Pool
+from .._values import Json
+
+FORMAT = 1
+PHASES = ("provision", "drain", "soak", "retire")
+STATES = ("running", "held", "rolling_back", "finished")
+LABEL = PREFIX + "record"
+_DATA_KEY = "record.json"
+_MAX_BYTES = 1_000_000
+
+
+@dataclass
+class Record:
+    provider: str
+    blue: str
+    green: str
+    request: Json
+    """The variables that must not change on the way."""
+    batches: list[Json]
+    blue_identity: str
+    green_identity: str
+    green_created: bool
+    """Whether this migration made green, and so may delete it."""
+    started: float
+    baseline: Json
+    state: str = "running"
+    batch: int = 0
+    phase: str = "provision"
+    completed: bool = False
+    """Whether `phase` has ended."""
+    judged_since: float = 0.0
+    drained_at: float = 0.0
+    soak_until: float = 0.0
+    originals: Json = field(default_factory=dict)
+    nodes: Json = field(default_factory=dict)
+    removed: Json = field(default_factory=dict)
+    """The provider id of each node that was given up, by name."""
+    moved: Json = field(default_factory=dict)
+    seconds: Json = field(default_factory=dict)
+    failure: str = ""
+    notes: Json = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return record_name(self.blue, self.green)
+
+    @property
+    def finished(self) -> bool:
+        return self.state == "finished"
+
+    @property
+    def current_batch(self) -> Batch:
+        stored = self.batches[self.batch]
+        return Batch(Pool(**stored["green"]), None if stored["nodes"] is None else tuple(stored["nodes"]))
+
+    def has_completed(self, phase: str) -> bool:
+        return PHASES.index(phase) < PHASES.index(self.phase) + self.completed
+
+    def describe(self) -> str:
+        stage = f"{self.phase} {'done' if self.completed else 'under way'}" if self.state == "running" else self.state
+        return f"{self.blue} to {self.green} ({stage.replace('_', ' ')})"
+
+
+def stored_batch(batch: Batch) -> Json:
+    return {"green": batch.green.design(), "nodes": None if batch.nodes is None else list(batch.nodes)}
+
+
+def record_name(blue: str, green: str) -> str:
+    """Pool names need not be legal object names."""
+    return f"nodepool-migration-{hashlib.sha256(json.dumps([blue, green]).encode()).hexdigest()[:12]}"
+
+
+def decode(config_map: Json) -> Record:
+    metadata = config_map["metadata"]
+    where = f"{metadata['namespace']}/{metadata['name']}"
+    try:
+        stored = json.loads(config_map["data"][_DATA_KEY])
+        version = stored.pop("format")
+        if version > FORMAT:
+            raise InputError(
+                f"The migration record {where} has format {version}, and this release reads up to {FORMAT}. "
+                "Upgrade the bluegreen.nodepool collection to go on."
+            )
+        record = Record(**stored)
+        _check(record)
+    except (ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError):
+        raise InputError(
+            f"The migration record {where} is damaged, so nothing was changed. Restore it from a backup; or delete it "
+            f"(kubectl -n {metadata['namespace']} delete configmap {metadata['name']}), run hold_pool, check blue's "
+            "autoscaling by hand, and migrate afresh."
+        ) from None
+    return record
+
+
+def _check(record: Record) -> None:
+    kinds: dict[str, Any] = {
+        "str": str,
+        "bool": bool,
+        "int": int,
+        "float": (int, float),
+        "Json": dict,
+        "list[Json]": list,
+    }
+    typed = all(isinstance(getattr(record, name), kinds[kind]) for name, kind in Record.__annotations__.items())
+    if not (typed and record.state in STATES and record.phase in PHASES and record.batch >= 0 and record.current_batch):
+        raise ValueError
+
+
+class Records:
+    def __init__(self, kube: KubeClient, namespace: str) -> None:
+        self._kube = kube
+        self._path = f"/api/v1/namespaces/{segment(namespace)}/configmaps"
+        self._stored: dict[str, str] = {}
+
+    def all(self) -> list[Record]:
+        config_maps = self._kube.items(self._path, labelSelector=LABEL)
+        records = [decode(config_map) for config_map in config_maps]
+        self._stored = {record.name: _encode(record) for record in records}
+        return records
+
+    def save(self, record: Record) -> None:
+        """Only under the lock. Writes nothing if nothing has changed."""
+        text = _encode(record)
+        if len(text) > _MAX_BYTES:
+            raise NodePoolError("The migration record would pass the 1 MB that a ConfigMap holds. Please report this.")
+        body = {"metadata": {"name": record.name, "labels": {LABEL: "migration"}}, "data": {_DATA_KEY: text}}
+        if record.name not in self._stored:
+            try:
+                self._kube.create(self._path, body)
+                self._stored[record.name] = text
+            except ApiError as error:
+                if error.status != 409:
+                    raise
+        if self._stored.get(record.name) != text:
+            self._kube.patch(f"{self._path}/{record.name}", body)
+            self._stored[record.name] = text
+
+    def delete(self, record: Record) -> None:
+        self._kube.delete(f"{self._path}/{record.name}")
+        self._stored.pop(record.name, None)
+
+    def refuse_if_migrating(self, pools: Collection[str] = (), node_uids: Collection[str] = ()) -> None:
+        for record in self.all():
+            if not record.finished and (
+                {record.blue, record.green} & set(pools) or record.nodes.keys() & set(node_uids)
+            ):
+                raise InputError(
+                    f"The migration of {record.describe()} is unfinished and uses these nodes. "
+                    "Finish it with migrate_pool, or undo it with rollback_pool, first."
+                )
+
+
+def _encode(record: Record) -> str:
+    return json.dumps({"format": FORMAT, **asdict(record)}, separators=(",", ":"), sort_keys=True)
+
+
+class RecordJournal:
+    """Original values: each is stored before its change is made, and never overwritten."""
+
+    def __init__(self, records: Records, record: Record) -> None:
+        self._records = records
+        self._record = record
+
+    def remember(self, key: str, value: Any) -> None:
+        self._record.originals.setdefault(key, value)
+        self._records.save(self._record)
+
+    def node_originals(self, uid: str) -> Originals:
+        return dict(self._record.nodes.get(uid, {}))
+
+    def remember_nodes(self, originals: Mapping[str, Originals]) -> None:
+        for uid, values in originals.items():
+            self._record.nodes[uid] = {**values, **self._record.nodes.get(uid, {})}
+        if originals:
+            self._records.save(self._record)
+
+    def forget_nodes(self, marks: Collection[str]) -> None:
+        """Once these marks are lifted, a later one of the same kind is someone else's."""
+        for values in self._record.nodes.values():
+            for mark in marks:
+                values.pop(mark, None)

@@ -1,0 +1,118 @@
+"""Hold and rollback: the two ways to leave a cluster safe."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+from functools import partial
+
+from .._drain.detach import detached_pods, reattach_all
+from .._drain.loop import Drain
+from .._drain.marks import Mark
+from .._drain.policy import Policy
+from .._errors import InputError
+from .._kube import kinds
+from .._plan.model import Plan
+from .._values import count, format_duration
+from .course import check_blue_identity
+from .health import parse_workload
+from .migration import Migration
+from .phases import freeze, give_up_nodes, thaw
+from .planning import BlockedError, plan_rollback
+
+_CLOSING = (Mark.CORDON, Mark.TAINT, Mark.EXCLUDE)
+
+
+def needs_hold(migration: Migration) -> bool:
+    snapshot, record = migration.cluster.load(kinds.WORKLOAD_KINDS), migration.unfinished
+    if migration.stored and not record:
+        return False
+    closed = any(migration.marker.ours(node).keys() & set(_CLOSING) for node in migration.nodes_of_both(snapshot))
+    return bool(
+        detached_pods(snapshot) or (closed and not migration.past_return) or (record and record.state == "running")
+    )
+
+
+def hold(migration: Migration, failure: str = "") -> str:
+    """Stop where we are: pods re-attached, both pools schedulable and able to grow. Says how things stand."""
+    cluster, record = migration.cluster, migration.unfinished
+    snapshot = cluster.read_afresh(kinds.WORKLOAD_KINDS)
+    migration.read_pools(snapshot.nodes)
+    if migration.past_return:
+        reattach_all(cluster, snapshot)
+        return f"Pool {migration.blue} is being removed, and the workloads have left it."
+    green = migration.pools.get(migration.green)
+    if record and record.state == "running":
+        # First, so that no later run takes the drain or the soak for done.
+        record.notes.pop("removing", None)
+        migration.save(state="held", failure=failure[:2000])
+    keep_closed = green is not None and green.deleting
+    reopened = migration.nodes_of(migration.blue, snapshot) if keep_closed else migration.nodes_of_both(snapshot)
+    migration.marker.apply(reopened, lift=_CLOSING if record else list(Mark))
+    reattach_all(cluster, snapshot)
+    if record:
+        migration.journal.forget_nodes(_CLOSING)
+        migration.save()
+        thaw(migration, migration.blue)
+        thaw(migration, migration.green)
+    kept = f"both pools are kept, {migration.green} with what has moved to it" if green else "green does not exist"
+    return f"The migration is on hold: {migration.blue} is schedulable, no pod is detached, and {kept}."
+
+
+def can_roll_back(migration: Migration) -> bool:
+    """False when there is nothing to undo."""
+    record = migration.stored
+    if record is None:
+        return False
+    check_blue_identity(migration, record)
+    if migration.past_return or (record.finished and record.request["manage_pools"]):
+        raise InputError(
+            f"Pool {migration.blue} has been retired, so there is nothing to go back to. Let migrate_pool finish; "
+            f"then, to return, migrate again with nodepool_blue={migration.green} and nodepool_green={migration.blue}."
+        )
+    return True
+
+
+def _policy(migration: Migration) -> Policy:
+    resident = frozenset(map(parse_workload, migration.record.notes.get("resident", ())))
+    return replace(migration.policy, resident=resident)
+
+
+def checked_rollback_plan(migration: Migration) -> Plan:
+    plan = plan_rollback(migration, _policy(migration))
+    if plan.blockers:
+        raise BlockedError(f"The rollback to {migration.blue} is blocked.", plan)
+    return plan
+
+
+def roll_back(migration: Migration, failure: str = "") -> str:
+    """The same drain in the other direction; then every recorded value goes back, and the record with them."""
+    cluster, record = migration.cluster, migration.record
+    migration.run.topic, migration.deadline = "rollback", migration.session.deadline()
+    on_green = partial(migration.nodes_of, migration.green)
+    green = migration.pools.get(migration.green)
+    policy = replace(_policy(migration), no_surge=checked_rollback_plan(migration).no_surge)
+    if record.state != "rolling_back":
+        record.notes.pop("removing", None)
+        migration.save(state="rolling_back", failure=failure[:2000])
+    snapshot = cluster.read_afresh(kinds.WORKLOAD_KINDS)
+    migration.marker.apply(migration.nodes_of(migration.blue, snapshot), lift=_CLOSING)
+    reattach_all(cluster, snapshot, except_on={node.name for node in on_green(snapshot)})
+    thaw(migration, migration.blue)
+    ours = record.green_created and (green is None or record.green_identity in ("", green.identity))
+    outcome = ""
+    if green and not green.deleting:
+        freeze(migration, migration.green)
+        result = Drain(cluster, on_green, policy, migration.marker, migration.deadline).run()
+        migration.save(drained_at=time.time())
+        outcome = f" {count(result.moved.total(), 'pod')} moved back in {format_duration(result.seconds)}."
+    if ours:
+        give_up_nodes(migration, migration.green, None, on_green, policy, remove=True)
+    snapshot = cluster.read_afresh([kinds.NODES])
+    migration.read_pools(snapshot.nodes)
+    migration.marker.apply(migration.nodes_of_both(snapshot), lift=list(Mark))
+    thaw(migration, migration.green)
+    migration.records.delete(record)
+    migration.stored = None
+    fate = "is deleted" if ours else "stays, since this migration did not create it"
+    return f"Rolled back to {migration.blue}.{outcome} Pool {migration.green} {fate}."

@@ -1,0 +1,39 @@
+"""What a finished migration says of itself."""
+
+from __future__ import annotations
+
+from .._values import Json, count, format_duration, some
+from .health import Baseline
+from .record import PHASES, Record
+
+
+def summary_data(record: Record) -> Json:
+    return {
+        "blue": record.blue,
+        "green": record.green,
+        "state": record.state,
+        "phase": record.phase,
+        "moved": record.moved,
+        "deleted_nodes": sorted(record.removed),
+        "seconds": {phase: round(record.seconds[phase], 1) for phase in PHASES if phase in record.seconds},
+        "already_unhealthy": [str(identity) for identity in Baseline.decode(record.baseline).already_unwell],
+        "untried_cron_jobs": record.notes.get("untried_cron_jobs", []),
+    }
+
+
+def summary_lines(record: Record) -> list[str]:
+    data = summary_data(record)
+    moved = f"{count(sum(record.moved.values()), 'pod')} of {count(len(record.moved), 'workload')}"
+    lines = [f"moved {moved} from {record.blue} to {record.green}"]
+    if record.request["manage_pools"]:
+        lines.append(f"deleted pool {record.blue} and its {count(len(record.removed), 'node')}")
+    else:
+        lines.append(f"{record.blue} is empty and cordoned: remove it with the tool that owns it")
+    lines.append(
+        "took " + ", ".join(f"{phase} {format_duration(seconds)}" for phase, seconds in data["seconds"].items())
+    )
+    if data["already_unhealthy"]:
+        lines.append(f"unhealthy before the migration began: {some(data['already_unhealthy'], 5)}")
+    if data["untried_cron_jobs"]:
+        lines.append(f"CronJobs that have not run on {record.green} yet: {some(data['untried_cron_jobs'], 5)}")
+    return lines

@@ -1,0 +1,94 @@
+"""The argument spec of each module, and so the set of `nodepool_*` variables."""
+
+from __future__ import annotations
+
+from .common import CHANGING, CONNECTION, CONSENT, DRAIN, NODES, Spec
+from .providers import PROVIDER
+
+HOOKS = [
+    f"{when}_{phase}"
+    for phase in ("plan", "provision", "drain", "soak", "retire", "rollback")
+    for when in ("before", "after")
+]
+
+_GATE: Spec = {
+    "name": {"type": "str", "required": True},
+    "url": {"type": "str", "required": True},
+    "status": {"type": "list", "elements": "int", "default": [200]},
+    "contains": {"type": "str"},
+    "query": {"type": "str"},
+    "min": {"type": "float"},
+    "max": {"type": "float"},
+    "headers": {"type": "dict", "no_log": True},
+    "validate_certs": {"type": "bool", "default": True},
+    "ca_cert": {"type": "path"},
+    "interval": {"type": "str", "default": "10s"},
+    "grace": {"type": "str", "default": "1m"},
+}
+
+MIGRATION: Spec = {
+    **CONNECTION,
+    **PROVIDER,
+    **CONSENT,
+    **CHANGING,
+    **DRAIN,
+    "phase": {
+        "type": "str",
+        "default": "plan",
+        "choices": ["plan", "provision", "drain", "soak", "retire", "hold", "rollback", "release"],
+    },
+    "reason": {"type": "str"},
+    "blue": {"type": "str"},
+    "green": {"type": "str"},
+    "machine_type": {"type": "str"},
+    "size": {"type": "str"},
+    "version": {"type": "str"},
+    "green_spec": {"type": "dict", "default": {}},
+    "manage_pools": {"type": "bool", "default": True},
+    "canary": {"type": "bool", "default": True},
+    "soak": {"type": "str"},
+    "stop_after": {"type": "str", "default": "retire"},
+    "on_failure": {"type": "str", "default": "hold"},
+    "health_grace": {"type": "str", "default": "5m"},
+    "health_ignore": {"type": "list", "elements": "str", "default": []},
+    "gates": {"type": "list", "elements": "dict", "default": [], "options": _GATE},
+    "hooks": {"type": "dict", "default": {}},
+}
+
+NODE_POOL: Spec = {
+    **CONNECTION,
+    **PROVIDER,
+    **CONSENT,
+    **CHANGING,
+    "name": {"type": "str", "required": True},
+    "state": {"type": "str", "default": "present", "choices": ["present", "absent"]},
+    "like": {"type": "str"},
+    "machine_type": {"type": "str"},
+    "size": {"type": "int"},
+    "version": {"type": "str"},
+    "spec": {"type": "dict", "default": {}},
+}
+
+NODE_POOL_INFO: Spec = {**CONNECTION, **PROVIDER, "name": {"type": "str"}}
+
+NODE_DRAIN: Spec = {
+    **CONNECTION,
+    **CONSENT,
+    **CHANGING,
+    **DRAIN,
+    **NODES,
+    "state": {"type": "str", "default": "drained", "choices": ["drained", "cordoned", "schedulable"]},
+    "lift_foreign_cordons": {"type": "bool", "default": False},
+}
+
+SPECS: dict[str, Spec] = {
+    "migration": MIGRATION,
+    "node_drain": NODE_DRAIN,
+    "node_pool": NODE_POOL,
+    "node_pool_info": NODE_POOL_INFO,
+}
+
+TASK_ONLY_OPTIONS = frozenset(("phase", "reason", "state", "name", "like", "spec", "use_variables"))
+"""Options that say what one task does, and that no variable sets."""
+ROLE_VARIABLES = frozenset(("hosts", "result"))
+"""Variables that roles and playbooks read or set, and that are no module's option."""

@@ -1,0 +1,110 @@
+"""The action behind every module: variables, live progress and cancellation. Private, as the underscore says."""
+
+from __future__ import annotations
+
+import getpass
+import json
+import multiprocessing
+import os
+import socket
+from collections.abc import Mapping
+from typing import Any
+
+from ansible import constants, context
+from ansible.errors import AnsibleError
+from ansible.module_utils.parsing.convert_bool import boolean
+from ansible.plugins.action import ActionBase
+from ansible.utils.display import Display
+
+from ..module_utils._errors import InputError
+from ..module_utils._kube.connection import is_path
+from ..module_utils._options.modules import SPECS
+from ..module_utils._run import ENVIRONMENT_KEY, process_birth
+from ..module_utils._values import Json, one_line
+from ._progress import ProgressTail
+from ._variables import check_hooks, options_from_variables
+
+
+class LiveAction(ActionBase):
+    module: str
+    _supports_check_mode = True
+
+    def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
+        variables = task_vars or {}
+        result = super().run(tmp, variables)
+        try:
+            arguments = self.arguments(variables)
+        except InputError as error:
+            return {**result, "failed": True, "msg": str(error)}
+        cluster = str(variables.get("inventory_hostname", "cluster"))
+        # Taken once, at the fork: a worker outlives a kill of ansible-playbook, and then has another parent.
+        parent = multiprocessing.parent_process()
+        pid = parent.pid if parent and parent.pid else os.getppid()
+        birth = process_birth(pid)
+        if birth is None:
+            return {**result, "failed": True, "msg": "ansible-playbook has ended."}
+        run: Json = {"cluster": cluster, "holder": f"{_user()}@{socket.gethostname()} (pid {pid}.{birth}, {cluster})"}
+        run["command_arguments"] = _command_arguments()
+
+        def show(text: str) -> None:
+            if not self._task.no_log:
+                Display().display(f"{cluster} {text}")
+
+        with ProgressTail(show, constants.DEFAULT_LOCAL_TMP) as progress:
+            if self._connection.transport.rpartition(".")[2] == "local":
+                run.update(playbook_pid=pid, playbook_birth=birth, progress_path=progress.path)
+            self._run_settings = run
+            result.update(self._execute_module(f"bluegreen.nodepool.{self.module}", arguments, task_vars=variables))
+        self._remove_tmp_path(self._connection._shell.tmpdir)
+        return result
+
+    def arguments(self, variables: Json) -> Json:
+        def template(name: str) -> Any:
+            try:
+                return self._templar.template(variables[name])
+            except AnsibleError as error:
+                raise InputError(f"{name} cannot be worked out: {one_line(error.message)}. Correct it.") from None
+
+        arguments = dict(self._task.args)
+        if boolean(arguments.get("use_variables", False), strict=False):
+            arguments = {**options_from_variables(SPECS[self.module], variables, template), **arguments}
+            places = [variables.get("inventory_dir"), variables.get("playbook_dir"), os.getenv("PWD")]
+            check_hooks(arguments.get("hooks"), [str(place) for place in dict.fromkeys(places) if place])
+        kubeconfig = arguments.get("kubeconfig")
+        if kubeconfig and not is_path(kubeconfig):
+            # Ansible logs a module's options before the module could mark the secrets among them.
+            del arguments["kubeconfig"]
+            arguments["kubeconfig_content"] = (
+                json.dumps(kubeconfig, default=_plain) if isinstance(kubeconfig, Mapping) else kubeconfig
+            )
+        return arguments
+
+    def _compute_environment_string(self, raw_environment_out: Json | None = None) -> str:
+        """Not through the task's `environment`, which would be templated: a host's name stays text."""
+        own = self._connection._shell.env_prefix(**{ENVIRONMENT_KEY: json.dumps(getattr(self, "_run_settings", {}))})
+        return f"{super()._compute_environment_string(raw_environment_out)} {own}"
+
+
+def _plain(value: object) -> object:
+    return dict(value) if isinstance(value, Mapping) else str(value)
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's arbitrary user id.
+        return str(os.getuid())
+
+
+def _command_arguments() -> list[str]:
+    """Never a literal `-e`, which may hold a secret."""
+    inventories = [
+        source for source in context.CLIARGS.get("inventory") or () if source not in constants.DEFAULT_HOST_LIST
+    ]
+    files = [source for source in context.CLIARGS.get("extra_vars") or () if source.startswith("@")]
+    return [
+        word
+        for flag, sources in (("-i", inventories), ("-e", files))
+        for source in sources
+        for word in (flag, str(source))
+    ]

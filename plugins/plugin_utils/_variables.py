@@ -1,0 +1,69 @@
+"""Turns a host's `nodepool_*` variables into a module's options. Private, as the underscore says."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from ..module_utils._errors import InputError
+from ..module_utils._files import parse_yaml
+from ..module_utils._options.common import Spec
+from ..module_utils._options.modules import HOOKS, ROLE_VARIABLES, SPECS, TASK_ONLY_OPTIONS
+from ..module_utils._values import Json, suggestion
+
+PREFIX = "nodepool_"
+
+
+def known_variables() -> set[str]:
+    options = {option for spec in SPECS.values() for option in spec} - TASK_ONLY_OPTIONS
+    return {PREFIX + name for name in options | ROLE_VARIABLES}
+
+
+def refuse_unknown(names: Iterable[str]) -> None:
+    known = known_variables()
+    problems = []
+    for name in map(str, names):
+        # A slip in the prefix itself would otherwise pass unseen, and a default would apply.
+        plain = name.lower().replace("-", "_").replace("node_pool_", PREFIX, 1).replace("nodepools_", PREFIX, 1)
+        if name not in known and (name.startswith(PREFIX) or plain in known):
+            nearest = suggestion(plain.removeprefix(PREFIX), (item.removeprefix(PREFIX) for item in known), cutoff=0)
+            problems.append(
+                f"{name} is not a variable of bluegreen.nodepool.{nearest.replace('mean ', f'mean {PREFIX}')}"
+            )
+    if problems:
+        raise InputError(" ".join([*problems, "Correct or rename it; docs/variables.md lists them all."]))
+
+
+def options_from_variables(spec: Spec, variables: Mapping[str, Any], template: Callable[[str], Any]) -> Json:
+    refuse_unknown(variables)
+    options = {}
+    for option, settings in spec.items():
+        if option in TASK_ONLY_OPTIONS or PREFIX + option not in variables:
+            continue
+        value = template(PREFIX + option)
+        if value is None or (isinstance(value, str) and not value.strip()):
+            continue  # What a survey sends for a question left blank.
+        if isinstance(value, str):
+            structured = settings["type"] == "dict" or settings.get("elements") == "dict"
+            if structured or (settings["type"] == "list" and value.lstrip().startswith("[")):
+                value = next(iter(parse_yaml(value, f"text of {PREFIX}{option}")), None)
+            elif settings["type"] != "raw":
+                value = value.strip()
+        options[option] = value
+    return options
+
+
+def check_hooks(hooks: object, directories: Sequence[str]) -> None:
+    """Before the first write, and not when the drain is over and the hook is due."""
+    for name, path in hooks.items() if isinstance(hooks, Mapping) else ():
+        if name not in HOOKS:
+            raise InputError(
+                f"nodepool_hooks has no hook {name}.{suggestion(name, HOOKS)} There are: {', '.join(HOOKS)}."
+            )
+        if path and not any(
+            os.path.isfile(os.path.join(place, os.path.expanduser(str(path)))) for place in directories
+        ):
+            raise InputError(
+                f"The task file {path} of hook {name} is not in {' or '.join(directories)}. Correct its path."
+            )

@@ -1,0 +1,8 @@
+---
+# A survey sends the hooks as text.
+__nodepool_hooks: >-
+  {{ nodepool_hooks | from_yaml | default({}, true) if nodepool_hooks | default({}) is string
+     else nodepool_hooks | default({}, true) }}
+__nodepool_hook_file: >-
+  {{ lookup('ansible.builtin.first_found', files=[__nodepool_hooks[__nodepool_hook] | expanduser],
+            paths=[inventory_dir | default('', true), playbook_dir, lookup('ansible.builtin.env', 'PWD')] | select | list) }}

@@ -1,0 +1,17 @@
+---
+argument_specs:
+  main:
+    short_description: Create green
+    description:
+      - Records the baseline, creates green, and waits until its nodes and their DaemonSets are available.
+      - Each option of M(bluegreen.nodepool.migration) is set by the variable C(nodepool_OPTION).
+    options:
+      nodepool_provider:
+        description: Who runs the pools. Required.
+        type: raw
+      nodepool_blue:
+        description: The pool to replace.
+        type: raw
+      nodepool_green:
+        description: The name of the new pool.
+        type: raw

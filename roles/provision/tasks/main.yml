@@ -1,0 +1,7 @@
+---
+- name: Create green
+  ansible.builtin.import_role:
+    name: bluegreen.nodepool.common
+    rolespec_validate: false
+  vars:
+    __nodepool_phase: provision

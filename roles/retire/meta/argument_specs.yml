@@ -1,0 +1,17 @@
+---
+argument_specs:
+  main:
+    short_description: Delete blue
+    description:
+      - Checks health once more, drains stragglers, and deletes blue when it is seen to be empty.
+      - Each option of M(bluegreen.nodepool.migration) is set by the variable C(nodepool_OPTION).
+    options:
+      nodepool_provider:
+        description: Who runs the pools. Required.
+        type: raw
+      nodepool_blue:
+        description: The pool to replace.
+        type: raw
+      nodepool_green:
+        description: The name of the new pool.
+        type: raw

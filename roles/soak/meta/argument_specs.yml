@@ -1,0 +1,17 @@
+---
+argument_specs:
+  main:
+    short_description: Watch health while blue stays, empty
+    description:
+      - Compares with the baseline and reads the gates until the recorded deadline.
+      - Each option of M(bluegreen.nodepool.migration) is set by the variable C(nodepool_OPTION).
+    options:
+      nodepool_provider:
+        description: Who runs the pools. Required.
+        type: raw
+      nodepool_blue:
+        description: The pool to replace.
+        type: raw
+      nodepool_green:
+        description: The name of the new pool.
+        type: raw

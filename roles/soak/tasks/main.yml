@@ -1,0 +1,7 @@
+---
+- name: Watch health while blue stays, empty
+  ansible.builtin.import_role:
+    name: bluegreen.nodepool.common
+    rolespec_validate: false
+  vars:
+    __nodepool_phase: soak
