@@ -81,6 +81,15 @@ class StandIn(ABC):
             "nodepool_soak": "1s",
         }
 
+    def pool_task(self, name, size=None, **options):
+        """Return a `node_pool` task for a pool of that size. Bare metal names machines instead."""
+        sized = {} if size is None else {"size": size}
+        return {"bluegreen.nodepool.node_pool": {"use_variables": True, "name": name, **sized, **options}}
+
+    def fixed_change(self):
+        """Return `node_pool` options that a pool of `small` machines cannot take in place; None if there are none."""
+        return {"machine_type": self.large}
+
     def demo_twist(self):
         """Add to the demo what is peculiar to this provider, once it is seeded. Return further variables."""
         return {}

@@ -1,0 +1,86 @@
+"""What every provider must do, through `node_pool` and `node_pool_info`. Each registered stand-in runs all of it."""
+
+import pytest
+from lab.manifests import daemonset, deployment
+from lab.objects import is_ready
+from lab.standins import STAND_INS, stand_in
+
+INFO = {"bluegreen.nodepool.node_pool_info": {"use_variables": True}}
+
+
+@pytest.fixture(params=sorted(STAND_INS))
+def provider(request, lab):
+    with stand_in(request.param, lab) as provider:
+        yield provider
+
+
+def tolerated(task):
+    return {**task, "failed_when": False}
+
+
+def outcomes(run):
+    """The results of the pool modules; those of host tasks aside."""
+    return [event["result"] for event in run.events if "node_pool" in event["action"]]
+
+
+def node_names(lab):
+    return {node["metadata"]["name"] for node in lab.api.list("nodes")}
+
+
+def test_a_pool_is_copied_grown_and_deleted(lab, provider):
+    blue_nodes = provider.seed_pool("small", 1, labels={"team": "shop"})
+    others = node_names(lab)
+    lab.apply(daemonset("agent"))
+    copy, grow = provider.pool_task("copy", 1, like="small"), provider.pool_task("copy", 2)
+
+    created, *_ = outcomes(lab.tasks([copy, grow]).succeeded())
+
+    assert created["changed"]
+    grown = provider.pools()["copy"]
+    assert (grown.size, len(grown.nodes), grown.machine_type) == (2, 2, provider.small)
+    for name in grown.nodes:  # At the very moment that the task has ended.
+        node = lab.api.get("nodes", name)
+        assert is_ready(node)
+        assert node["metadata"]["labels"]["team"] == "shop"
+
+    lab.audit.mark()
+    writes = provider.writes
+    predicted = {**provider.pool_task("copy", state="absent"), "check_mode": True}
+    again, would_delete, info = outcomes(lab.tasks([grow, predicted, INFO]).succeeded())
+
+    assert (again["changed"], would_delete["changed"]) == (False, True)
+    assert (lab.audit.writes(), provider.writes) == ([], writes)
+    pools = {pool["name"]: pool for pool in info["pools"]}
+    assert sorted(node["name"] for node in pools["copy"]["nodes"]) == sorted(grown.nodes)
+    assert [node["name"] for node in pools["small"]["nodes"]] == blue_nodes
+    assert (pools["copy"]["size"], pools["copy"]["ready"]) == (2, 2)
+
+    delete = provider.pool_task("copy", state="absent")
+    deleted, *_, deleted_again = outcomes(lab.tasks([delete, delete]).succeeded())
+
+    assert (deleted["changed"], deleted_again["changed"]) == (True, False)
+    assert "copy" not in provider.pools()
+    assert node_names(lab) == others
+
+
+def test_what_would_cost_a_pod_is_refused_before_any_write(lab, provider):
+    provider.seed_pool("small", 2)
+    lab.apply(deployment("web", 2, one_per_node=True))
+    lab.audit.mark()
+    writes = provider.writes
+    refusals = {
+        "still hold 2 pods": provider.pool_task("small", state="absent"),
+        "still hold": provider.pool_task("small", 1),
+        "Did you mean small?": provider.pool_task("copy", 1, like="smal"),
+        "No_Such name!": provider.pool_task("No_Such name!", 1, like="small"),
+    }
+    if change := provider.fixed_change():
+        refusals["migrate_pool"] = provider.pool_task("small", **change)
+
+    results = outcomes(lab.tasks([tolerated(task) for task in refusals.values()]).succeeded())
+
+    for expected, result in zip(refusals, results, strict=True):
+        assert expected in result["msg"]
+        assert not result["changed"]
+    assert (lab.audit.writes(), provider.writes) == ([], writes)
+    assert lab.referee.killed == []
