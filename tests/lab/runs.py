@@ -112,11 +112,13 @@ class Run:
 
     def succeeded(self):
         """Wait for the end, and fail with the output unless it is a success."""
-        assert self.wait().rc == 0, self
+        if self.wait().rc != 0:
+            raise AssertionError(f"should have succeeded: {self}")
         return self
 
     def failed(self):
-        assert self.wait().rc != 0, self
+        if self.wait().rc == 0:
+            raise AssertionError(f"should have failed: {self}")
         return self
 
     def wait_for_line(self, pattern, timeout=240):
