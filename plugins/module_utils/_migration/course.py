@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from .._drain.classify import pods_to_move
 from .._errors import InputError
 from .._kube import kinds
-from .._pools.operations import changes_in_words, no_such_pool
+from .._pools.operations import changes_in_words, no_such_pool, refuse_other_group
 from .._providers.base import Batch, Pool
 from .migration import STOPS, Migration
 from .record import Record
@@ -31,6 +31,8 @@ def find_course(migration: Migration) -> Course | None:
         return _resumed(migration, record)
     pools, request = migration.pools, migration.request
     blue, green = pools.get(migration.blue), pools.get(migration.green)
+    if blue is None:
+        refuse_other_group(migration.provider, migration.blue)
     if blue is None and green is None:
         migration.provider.design(
             request.green, next(iter(pools.values()), None)

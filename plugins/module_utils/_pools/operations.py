@@ -29,6 +29,12 @@ def no_such_pool(name: str, pools: Mapping[str, Pool]) -> InputError:
     )
 
 
+def refuse_other_group(provider: Provider, name: str) -> None:
+    """For a name that is not among the pools: the control plane must not pass for a pool that is already gone."""
+    if reason := provider.why_not_a_pool(name):
+        raise InputError(reason)
+
+
 def describe(pool: Pool) -> Json:
     """The provider-neutral form that modules return."""
     nodes = [

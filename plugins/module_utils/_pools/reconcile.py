@@ -19,6 +19,7 @@ from .operations import (
     changes_in_words,
     describe,
     no_such_pool,
+    refuse_other_group,
     refuse_unless_empty,
     remove_when_empty,
     unmatched_machines,
@@ -55,6 +56,7 @@ def ensure_pool(session: Session, request: PoolRequest, like: str | None = None)
     if current and current.deleting:
         raise InputError(f"Pool {name} is being deleted. Wait until it is gone, or choose another name.")
     if not current and like and like not in pools:
+        refuse_other_group(provider, like)
         raise no_such_pool(like, pools)
     wanted = provider.design(request, current or pools.get(like or ""))
     changes = provider.changes(current, wanted) if current else []
@@ -110,6 +112,7 @@ def delete_pool(session: Session, name: str) -> Json:
     provider, cluster, deadline = session.provider, session.cluster, session.deadline()
     pools = read_pools(session)
     if name not in pools:
+        refuse_other_group(provider, name)
         return {"changed": False, "diff": {"before": {}, "after": {}}}
     pool = pools[name]
     _refuse_objections(session, Intent(pools, leaving=pool), name)

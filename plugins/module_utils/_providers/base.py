@@ -149,6 +149,10 @@ class Provider(Protocol):
     def pools(self, nodes: Sequence[Node]) -> dict[str, Pool]:
         """Every pool, each with its share of the cluster's `nodes`. Refuses nodes that are another cluster's."""
 
+    def why_not_a_pool(self, name: str) -> str | None:
+        """Why `pools` left out a group of this name, such as the control plane's, with the remedy."""
+        return None
+
     def design(self, request: PoolRequest, base: Pool | None) -> Pool:
         """The pool asked for: `base` changed if it has that name, else a copy of it. Raises `InputError`."""
 
