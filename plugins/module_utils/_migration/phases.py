@@ -41,6 +41,8 @@ def freeze(migration: Migration, name: str) -> None:
     pool = migration.pools.get(name)
     if pool and pool.scaling is not None and migration.request.managed:
         migration.journal.remember(f"scaling/{name}", pool.scaling)
+    # Also when it reads as off: a provider may take two writes, and a run may have been cut between them.
+    if pool and f"scaling/{name}" in migration.record.originals:
         set_scaling(migration, name, None)
 
 
