@@ -17,6 +17,8 @@ extends_documentation_fragment:
   - bluegreen.nodepool.common.consent
   - bluegreen.nodepool.connection
   - bluegreen.nodepool.provider
+  - bluegreen.nodepool.kops
+  - bluegreen.nodepool.magnum
   - bluegreen.nodepool.ovh
 options:
   name:

@@ -13,6 +13,8 @@ extends_documentation_fragment:
   - bluegreen.nodepool.common
   - bluegreen.nodepool.connection
   - bluegreen.nodepool.provider
+  - bluegreen.nodepool.kops
+  - bluegreen.nodepool.magnum
   - bluegreen.nodepool.ovh
 options:
   name:

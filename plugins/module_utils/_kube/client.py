@@ -75,7 +75,7 @@ class KubeClient:
             self._pool = RESTClientObject(configuration).pool_manager
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot use the settings of {self.connection.origin}: {one_line(error)}.") from None
-        self._configuration = configuration
+        self.configuration = configuration
         self.server: str = configuration.host
 
     def get(self, path: str, **query: Any) -> Json:
@@ -183,7 +183,7 @@ class KubeClient:
         headers.update({"Accept": "application/json", "Content-Type": content_type, "User-Agent": "bluegreen.nodepool"})
         if not stream:
             headers["Accept-Encoding"] = "gzip"
-        if authorization := self._authorization():
+        if authorization := self.authorization():
             headers["Authorization"] = authorization
         try:
             response = self._pool.request(
@@ -206,9 +206,9 @@ class KubeClient:
             raise ApiError(f"{method} {path}", response.status, _status(refusal), float(wait) if wait.isdigit() else 0)
         return response
 
-    def _authorization(self) -> str | None:
+    def authorization(self) -> str | None:
         with self._mutex:
-            configuration = self._configuration
+            configuration = self.configuration
             if configuration.refresh_api_key_hook:
                 configuration.refresh_api_key_hook(configuration)
             value = (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .common import Spec, first_set
+from .openstack import OPENSTACK
 
 PROVIDER_SETTINGS: dict[str, Spec] = {
     "gke": {
@@ -23,7 +24,26 @@ PROVIDER_SETTINGS: dict[str, Spec] = {
         "api_endpoint": {"type": "str"},
         "compute_endpoint": {"type": "str"},
     },
-    "ovh": {"plan": {"type": "str", "choices": ["free", "standard"]}},
+    "kops": {
+        "name": {"type": "str", "fallback": (first_set, ["KOPS_CLUSTER_NAME"])},
+        "state": {"type": "str", "fallback": (first_set, ["KOPS_STATE_STORE"])},
+        "target": {"type": "str", "default": "direct", "choices": ["direct", "terraform"]},
+        "executable": {"type": "str", "default": "kops"},
+        "environment": {"type": "dict"},
+    },
+    "magnum": {"cluster": {"type": "str"}, **OPENSTACK},
+    "ovh": {
+        "plan": {"type": "str", "choices": ["free", "standard"]},
+        "openstack": {"type": "dict", "options": OPENSTACK},
+        "service_name": {"type": "str", "fallback": (first_set, ["OVH_CLOUD_PROJECT_SERVICE"])},
+        "kube_id": {"type": "str"},
+        "endpoint": {"type": "str"},
+        "application_key": {"type": "str", "no_log": True},
+        "application_secret": {"type": "str", "no_log": True},
+        "consumer_key": {"type": "str", "no_log": True},
+        "client_id": {"type": "str"},
+        "client_secret": {"type": "str", "no_log": True},
+    },
 }
 
 PROVIDER: Spec = {

@@ -13,6 +13,18 @@ def _gke(context: ProviderContext) -> Provider:
     return GkeProvider(context)
 
 
+def _kops(context: ProviderContext) -> Provider:
+    from .kops.provider import KopsProvider
+
+    return KopsProvider(context)
+
+
+def _magnum(context: ProviderContext) -> Provider:
+    from .magnum.provider import MagnumProvider
+
+    return MagnumProvider(context)
+
+
 def _ovh(context: ProviderContext) -> Provider:
     from .ovh.provider import OvhProvider
 
@@ -21,5 +33,7 @@ def _ovh(context: ProviderContext) -> Provider:
 
 PROVIDERS: dict[str, Callable[[ProviderContext], Provider]] = {
     "gke": _gke,
+    "kops": _kops,
+    "magnum": _magnum,
     "ovh": _ovh,
 }

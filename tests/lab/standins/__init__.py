@@ -6,6 +6,8 @@ from lab.standins.base import MachineType, Pool, StandIn
 
 STAND_INS = {
     "gke": "lab.standins.gke:Gke",
+    "kops": "lab.standins.kops:Kops",
+    "magnum": "lab.standins.magnum:Magnum",
     "ovh": "lab.standins.ovh:Ovh",
 }
 

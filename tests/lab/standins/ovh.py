@@ -1,5 +1,6 @@
 """OVHcloud Managed Kubernetes: the real resource, and a controller as unkind as OVHcloud's may be."""
 
+import math
 import secrets
 import time
 import uuid
@@ -11,6 +12,8 @@ from lab.mirror import Mirror
 from lab.objects import has_condition, is_ready, is_tenant, is_terminating, merged, node_of, timestamp
 from lab.standins import ovh_crd
 from lab.standins.base import MachineType, Pool, StandIn
+from lab.standins.openstack import OpenStack
+from lab.standins.ovh_rest import OvhRest
 from lab.waiting import Worker, wait_for
 
 FLAVORS = {
@@ -48,8 +51,21 @@ class Ovh(StandIn):
     provider = "ovh"
     small, large = "b3-8", "b3-32"
 
-    def __init__(self, lab, schema="current", node_seconds=0.4, quota=None, autoscaler=False, unneeded_seconds=2.0):
+    def __init__(
+        self,
+        lab,
+        schema="current",
+        node_seconds=0.4,
+        quota=None,
+        autoscaler=False,
+        unneeded_seconds=2.0,
+        openstack=False,
+        rest=False,
+    ):
         super().__init__(lab)
+        self.cloud = self.rest = None  # with `openstack` and `rest`, whose credentials the runs then get
+        self.chosen = set()  # the nodes that the REST API was asked to remove
+        self._with_openstack, self._with_rest = openstack, rest
         self.schema = schema
         self.node_seconds = node_seconds  # for each machine to come or go, one after another
         self.quota = quota  # the most machines that the project may have
@@ -68,11 +84,26 @@ class Ovh(StandIn):
         self._nodes = Mirror(self._api, "nodes", self.lab.errors)
         self._worker = Worker("ovh", self.lab.errors)
         self._worker.soon(self._tick)
+        if self._with_openstack:
+            self.cloud = OpenStack(self.lab, {name: _nova_size(size) for name, size in FLAVORS.items()})
+        if self._with_rest:
+            self.rest = OvhRest(self.lab, self)
 
     def stop(self):
         self._worker.stop()
         self._pools.stop()
         self._nodes.stop()
+        for service in filter(None, (self.cloud, self.rest)):
+            service.web.stop()
+
+    def variables(self):
+        settings = (self.rest.settings() if self.rest else {}) | (
+            {"openstack": self.cloud.settings()} if self.cloud else {}
+        )
+        return super().variables() | ({"nodepool_ovh": settings} if settings else {})
+
+    def environment(self):
+        return {"REQUESTS_CA_BUNDLE": self.rest.web.ca_file} if self.rest else {}
 
     def seed_pool(self, name, size, machine_type=None, *, labels=None, taints=(), autoscaling=None, **spec):
         """Further keywords are fields of the NodePool's `spec`."""
@@ -111,7 +142,10 @@ class Ovh(StandIn):
 
     @property
     def writes(self):
-        return sum(write.resource.startswith("nodepools") for write in self.lab.audit.writes(since=self._audit_mark))
+        by_rest = len(self.rest.web.sent("PUT .*")) if self.rest else 0
+        return by_rest + sum(
+            write.resource.startswith("nodepools") for write in self.lab.audit.writes(since=self._audit_mark)
+        )
 
     def _tick(self):
         pools = {pool["metadata"]["name"]: pool for pool in self._pools.all()}
@@ -178,7 +212,8 @@ class Ovh(StandIn):
         elif len(group.nodes) > wanted and self._is_due(group):
             # The order is undocumented, so take the worst: a schedulable node, and the busiest of those.
             load = self._load()
-            self._remove_node(group, max(group.nodes, key=lambda node: (_is_schedulable(nodes.get(node)), load[node])))
+            ranks = {node: (node in self.chosen, _is_schedulable(nodes.get(node)), load[node]) for node in group.nodes}
+            self._remove_node(group, max(ranks, key=ranks.get))
 
     def _dismantle(self, group, nodes):
         for name in group.nodes:
@@ -198,7 +233,7 @@ class Ovh(StandIn):
             cpu=flavor.cpu,
             memory=flavor.memory,
             zone=(spec.get("availabilityZones") or ["nova"])[0],
-            provider_id=f"openstack:///{uuid.uuid4()}",
+            provider_id=self.cloud.boot(name, spec["flavor"]) if self.cloud else f"openstack:///{uuid.uuid4()}",
             annotations=template["metadata"]["annotations"],
             unschedulable=template["spec"]["unschedulable"],
             overrides={"metadata": {"finalizers": template["metadata"]["finalizers"]}},
@@ -209,6 +244,8 @@ class Ovh(StandIn):
         self.lab.machines.remove(name, keep_node=bool(group.template["metadata"]["finalizers"]))
         self._api.delete("nodes", name)
         group.nodes.remove(name)
+        if self.cloud:
+            self.cloud.destroy(name)
 
     def _apply_template(self, pool, group):
         """Carry an edit of the template to the nodes that exist."""
@@ -274,6 +311,11 @@ class Ovh(StandIn):
                 self._pools.catch_up()
                 return True
         return False
+
+
+def _nova_size(allocatable):
+    """Cores and MiB, before OVHcloud takes its share."""
+    return math.ceil(int(allocatable.cpu[:-1]) / 1000), int(allocatable.memory[:-2]) + 1590
 
 
 def _is_schedulable(node):

@@ -23,8 +23,12 @@ from ..base import (
     Waiting,
     spec_changes,
 )
+from ..fields import check_pool_name
 from ..prediction import predicted_nodes
-from .spec import FIXED_FIELDS, check_name, designed, with_defaults
+from ..victims import Shrinks, spread_victims
+from .checks import OpenStackChecks
+from .rest import RestApi
+from .spec import FIXED_FIELDS, designed, with_defaults
 
 GROUP = "kube.cloud.ovh.com"
 PATH = f"/apis/{GROUP}/v1alpha1/nodepools"
@@ -36,6 +40,9 @@ class OvhProvider(Provider):
     def __init__(self, context: ProviderContext) -> None:
         self._context = context
         self.kube = context.connect(None)
+        self._checks = OpenStackChecks(context.settings.get("openstack") or {}, self.kube)
+        self._shrinks = Shrinks()
+        self._rest = RestApi.from_settings(context.settings, context.run)
 
     def pools(self, nodes: Sequence[Node]) -> dict[str, Pool]:
         try:
@@ -50,9 +57,10 @@ class OvhProvider(Provider):
         return {item.name: _observed(item, nodes) for item in objects}
 
     def design(self, request: PoolRequest, base: Pool | None) -> Pool:
-        check_name(request.name)
+        check_pool_name(request.name, "OVHcloud")
         if base is None or base.name == request.name:
-            return _pool(request.name, designed(request, base.spec if base else {}, None if base else 1))
+            spec = designed(request, base.spec if base else {}, None if base else 1)
+            return self._shrinks.note(_pool(request.name, spec), base)
         # Each started month is charged and there is no way back to hourly, so that is never inherited.
         inherited = {**base.spec, "monthlyBilled": False}
         if inherited.get("template"):  # Someone's cordon of the old pool is no part of its design.
@@ -66,7 +74,7 @@ class OvhProvider(Provider):
         wanted, leaving = intent.wanted, intent.leaving
         if wanted is None or not intent.managed:
             return []
-        findings = [*self._node_limit(intent, wanted), *self._schema(wanted)]
+        findings = [*self._node_limit(intent, wanted), *self._schema(wanted), *self._checks.review(intent, wanted)]
         subject = f"Pool {wanted.name}"
         if leaving and leaving.spec.get("monthlyBilled") and not wanted.spec.get("monthlyBilled"):
             cause = f"{leaving.name} is billed monthly, and {wanted.name} will be billed by the hour."
@@ -126,9 +134,8 @@ class OvhProvider(Provider):
     def predict_nodes(self, wanted: Pool, like: Pool | None) -> list[Node]:
         spec = with_defaults(wanted.spec)
         labels = {**spec["template"]["metadata"]["labels"], POOL_LABEL: wanted.name}
-        return predicted_nodes(
-            wanted, like, labels, spec["template"]["spec"]["taints"], zones=spec["availabilityZones"]
-        )
+        taints, allocatable = spec["template"]["spec"]["taints"], self._checks.allocatable(wanted, like)
+        return predicted_nodes(wanted, like, labels, taints, allocatable, spec["availabilityZones"])
 
     def create(self, wanted: Pool, nodes: Sequence[Node]) -> Step:
         if current := self._find(wanted.name):
@@ -150,6 +157,11 @@ class OvhProvider(Provider):
         current = self._find(wanted.name)
         if current is None:
             raise InputError(f"Pool {wanted.name} was deleted meanwhile. Run again to create it.")
+        size = self._shrinks.size_for(wanted, with_defaults(current.spec)["desiredNodes"])
+        if size != wanted.size:
+            wanted = _pool(
+                wanted.name, {**wanted.spec, "desiredNodes": size, "maxNodes": max(wanted.max_size or 0, size)}
+            )
         if not self.changes(_pool(current.name, current.spec), wanted):
             return _settled(current)
         self._patch(wanted.name, merge_patch(current.spec, wanted.spec))
@@ -174,6 +186,30 @@ class OvhProvider(Provider):
         if current or left:
             return Waiting(f"OVHcloud is deleting pool {name}" + (f" ({some(left)} left)" if left else ""))
         return Done()
+
+    def choose_victims(self, current: Pool, wanted: Pool) -> list[Node] | None:
+        """The NodePool resource has no field for them; only the REST API does."""
+        if self._rest is None:
+            return None
+        victims = spread_victims(current, wanted)
+        if victims:
+            self._rest.check_holds(current.name, victims)
+        return victims
+
+    def remove_nodes(self, name: str, victims: Sequence[str], nodes: Sequence[Node]) -> Step:
+        if self._rest is None:
+            raise InputError("Removing chosen nodes takes OVHcloud's API. Set service_name and kube_id in ovh.")
+        own = [node for node in nodes if node.labels.get(POOL_LABEL) == name]
+        if leaving := [node for node in own if node.name in victims]:
+            return self._rest.remove(name, leaving, len(own) - len(leaving))
+        current = self._find(name)
+        return _settled(current) if current else Done()
+
+    def released(self, leaving: Sequence[Node], staying: Sequence[Node]) -> Step:
+        return self._checks.released(leaving, staying)
+
+    def machines_gone(self, provider_ids: Sequence[str]) -> Step:
+        return self._checks.machines_gone(provider_ids)
 
     def permissions(self) -> list[Permission]:
         return [Permission(GROUP, "nodepools", ("create", "patch", "delete"))]

@@ -1,0 +1,162 @@
+"""Runs the `kops` program."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import time
+from typing import IO, Any
+
+from ..._errors import InputError, NodePoolError
+from ..._files import MAX_BYTES
+from ..._kube.client import KubeClient
+from ..._values import Json, format_duration, one_line
+
+COMMAND_SECONDS = 1800
+_READ_ATTEMPTS = 4
+_LOG_LINE = re.compile(r"[IW]\d{4} \d\d:\d\d:\d\d")
+_SECRET_NAME = re.compile("SECRET|TOKEN|PASSWORD", re.IGNORECASE)
+
+
+class Kops:
+    def __init__(self, settings: Json, kube: KubeClient, temp_dir: str) -> None:
+        for option, variable in (("name", "KOPS_CLUSTER_NAME"), ("state", "KOPS_STATE_STORE")):
+            if not settings.get(option):
+                raise InputError(f"kOps needs the cluster's {option}. Set it in nodepool_kops, or set {variable}.")
+        self.name: str = settings["name"]
+        self.flags = (f"--name={self.name}", f"--state={settings['state']}")
+        self._kube, self._run, self._directory = kube, kube.run, temp_dir
+        self._environment = os.environ | {key: str(value) for key, value in (settings.get("environment") or {}).items()}
+        own = {*(settings.get("environment") or ()), "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"}
+        self._run.secrets.update(filter(None, (self._environment.get(key) for key in own if _SECRET_NAME.search(key))))
+        given = os.path.expanduser(settings.get("executable") or "kops")
+        if not (program := shutil.which(given, path=self._environment.get("PATH"))):
+            raise InputError(f"The program {given} is not found. Install kops 1.22 or later, or set its executable.")
+        self._program = os.path.abspath(program)
+        self._reached = False
+
+    def cluster(self) -> Json:
+        return self._objects("get", "cluster")[0]
+
+    def groups(self) -> dict[str, Json]:
+        return {item["metadata"]["name"]: item for item in self._objects("get", "instancegroups")}
+
+    def instances(self) -> list[Json]:
+        return self._objects("get", "instances")
+
+    def preview(self) -> str:
+        self._run.status("waiting: kops is comparing the cloud with the cluster's spec")
+        return self._read("update", "cluster", "--create-kube-config=false")
+
+    def apply(self) -> None:
+        """Never with --instance-group, which would drop every other group from the autoscaler's list."""
+        self._run.status("waiting: kops is applying the change")
+        self._write("update", "cluster", "--yes", "--create-kube-config=false")
+
+    def store(self, group: Json, is_new: bool) -> None:
+        self._write("create" if is_new else "replace", "-f", "-", given=json.dumps(group))
+
+    def delete(self, name: str) -> None:
+        self._write("delete", "instancegroup", name, "--yes")
+
+    def _objects(self, *words: str) -> list[Json]:
+        """One result is a bare object, and several are an array."""
+        try:
+            found = json.loads(self._read(*words, "-o", "json"))
+        except (ValueError, RecursionError):
+            found = None
+        found = [found] if isinstance(found, dict) else found
+        if not isinstance(found, list) or not all(isinstance(item, dict) for item in found):
+            raise InputError(f"`kops {' '.join(words)} -o json` printed no JSON objects. Use kops 1.22 or later.")
+        return found
+
+    def _read(self, *words: str) -> str:
+        """Once kops has worked, a failure is more likely the cloud's throttling than a typo."""
+        for attempt in range(1, _READ_ATTEMPTS if self._reached else 1):
+            code, output, _ = self._execute(words, "")
+            if not code:
+                return output
+            self._run.sleep(0.25 * 3**attempt)
+        return self._checked(words, "")
+
+    def _write(self, *words: str, given: str = "") -> None:
+        self._run.before_write()
+        self._checked(words, given)
+
+    def _checked(self, words: tuple[str, ...], given: str) -> str:
+        code, output, log = self._execute(words, given)
+        if code:
+            lines = [line for line in log.splitlines() if line.strip() and not _LOG_LINE.match(line)]
+            cause = one_line(" ".join(lines[-4:]) or f"exit status {code}", 800).rstrip(".")
+            remedy = "Mend that, and run again" if self._reached else "Check name, state and the cloud's credentials"
+            raise NodePoolError(f"`kops {' '.join(words)}` failed: {cause}. {remedy}.")
+        self._reached = True
+        return output
+
+    def _execute(self, words: tuple[str, ...], given: str) -> tuple[int, str, str]:
+        with tempfile.TemporaryDirectory(dir=self._directory) as directory:
+            paths = [os.path.join(directory, name) for name in ("in", "out", "log")]
+            environment = {**self._environment, "KUBECONFIG": self._write_kubeconfig(directory)}
+            with open(paths[0], "w+") as source, open(paths[1], "w+b") as output, open(paths[2], "w+b") as log:
+                source.write(given)
+                source.seek(0)
+                try:
+                    command = [self._program, *words, *self.flags]
+                    process = subprocess.Popen(command, stdin=source, stdout=output, stderr=log, env=environment)
+                except OSError as error:
+                    raise InputError(f"Cannot run {self._program}: {error.strerror}. Install kops again.") from None
+                code = self._wait(process, words)
+                if os.path.getsize(paths[1]) > MAX_BYTES:
+                    raise NodePoolError(f"`kops {' '.join(words)}` printed over {MAX_BYTES >> 20} MiB. Run it by hand.")
+                return code, _tail(output, MAX_BYTES), _tail(log, 1 << 16)
+
+    def _wait(self, process: subprocess.Popen[bytes], words: tuple[str, ...]) -> int:
+        """kops must not outlive a cancelled run, or the lock."""
+        end = time.monotonic() + COMMAND_SECONDS
+        try:
+            while time.monotonic() < end:
+                try:
+                    return process.wait(0.25)
+                except subprocess.TimeoutExpired:
+                    self._run.check_alive()
+        finally:
+            process.kill()
+            process.wait()
+        raise NodePoolError(
+            f"`kops {' '.join(words)}` did not end in {format_duration(COMMAND_SECONDS)}. Run it by hand to see why."
+        )
+
+    def _write_kubeconfig(self, directory: str) -> str:
+        """kops wants a context named like the cluster, and may rewrite the file; so it gets one of its own."""
+        configuration = self._kube.configuration
+        cluster: dict[str, Any] = {"server": configuration.host, "proxy-url": configuration.proxy}
+        if configuration.verify_ssl:
+            cluster["certificate-authority"] = configuration.ssl_ca_cert
+        else:
+            cluster["insecure-skip-tls-verify"] = True
+        user = {
+            "client-certificate": configuration.cert_file,
+            "client-key": configuration.key_file,
+            "token": (self._kube.authorization() or "").partition(" ")[2],
+        }
+        document = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": self.name,
+            "clusters": [{"name": self.name, "cluster": {key: value for key, value in cluster.items() if value}}],
+            "users": [{"name": self.name, "user": {key: value for key, value in user.items() if value}}],
+            "contexts": [{"name": self.name, "context": {"cluster": self.name, "user": self.name}}],
+        }
+        path = os.path.join(directory, "kubeconfig")
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "w") as file:
+            json.dump(document, file)
+        return path
+
+
+def _tail(file: IO[bytes], limit: int) -> str:
+    file.seek(max(file.seek(0, os.SEEK_END) - limit, 0))
+    return file.read().decode(errors="replace")

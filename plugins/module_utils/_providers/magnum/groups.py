@@ -1,0 +1,95 @@
+"""Node groups as pools: what one is, and what one that is asked for should be."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ..._errors import InputError
+from ..._kube.objects import Node
+from ..._values import Json, merged
+from ..base import Pool, PoolRequest
+from ..fields import check_pool_name, settled_sizes, typed_fields, with_option
+from .drivers import HELM, Driver
+
+LOW, SIZE, HIGH = MUTABLE_FIELDS = ("min_node_count", "node_count", "max_node_count")
+NODE_FIELDS = ("node_labels", "node_taints")
+_FIELDS: Json = {
+    "flavor_id": str,
+    "image_id": str,
+    **dict.fromkeys(MUTABLE_FIELDS, int),
+    "role": str,
+    "docker_volume_size": int,
+    "labels": dict,
+    "node_labels": dict,
+    "node_taints": list,
+}
+
+
+@dataclass(frozen=True)
+class Groups:
+    driver: Driver
+    autoscaled: bool
+    """The cluster's label auto_scaling_enabled."""
+
+    @property
+    def sized_by_bounds(self) -> bool:
+        return self.autoscaled and self.driver.cluster_api
+
+    def observed(self, group: Json, nodes: Sequence[Node]) -> Pool:
+        own = self.driver.nodes_of(group, nodes)
+        spec = {key: group[key] for key in _FIELDS if group.get(key) not in (None, {}, [])}
+        spec.setdefault(LOW, 0)
+        pool = self._pool(group["name"], spec)
+        size = max(min(len(own), pool.max_size or 0), spec[LOW]) if self.sized_by_bounds else pool.size
+        is_emptied = not group[SIZE] or (self.sized_by_bounds and pool.max_size == 0)
+        return replace(
+            pool,
+            size=size,
+            spec={**spec, SIZE: size},
+            version=own[0].kubelet_version if own else None,
+            identity=group["uuid"],
+            machines=max(size, len(own) if self.sized_by_bounds else 0),
+            nodes=own,
+            deleting=group["status"] == "DELETE_IN_PROGRESS" or (group["is_default"] and is_emptied),
+        )
+
+    def designed(self, request: PoolRequest, base: Pool | None) -> Pool:
+        is_new = base is None or base.name != request.name
+        if is_new:  # Cluster API refuses other names after Magnum's 202, or folds two of them into one.
+            check_pool_name(request.name, "Magnum")
+        if request.version and request.version.lstrip("v") != ((base and base.version) or "").lstrip("v"):
+            raise InputError("On Magnum the cluster's template sets the version. Remove version, and upgrade that.")
+        overrides = typed_fields(request.spec, _FIELDS, "a Magnum node group")
+        overrides = with_option(with_option(overrides, "flavor_id", request.machine_type), SIZE, request.size)
+        inherited = base.spec if base else {LOW: 0, SIZE: 1}
+        spec = merged(inherited, overrides)
+        if not spec.get("flavor_id"):
+            raise InputError(f"Pool {request.name} needs a flavor. Set machine_type, or copy another pool with like.")
+        if spec.get("role") == "master":
+            raise InputError(
+                "A node group with the role master is the control plane, and no pool. Choose another role."
+            )
+        if "labels" in spec:  # Magnum stores them as text.
+            spec["labels"] = {key: _text(value) for key, value in spec["labels"].items()}
+        size = (len(base.nodes) or base.size) if base and is_new else inherited[SIZE]
+        ceiling = base.max_size if base and base.max_size is not None else 1 << 30
+        asked = (overrides.get(LOW), overrides.get(SIZE), overrides.get(HIGH))
+        low, size, high = settled_sizes((inherited[LOW], size, ceiling), asked, (LOW, HIGH))
+        if size < self.driver.smallest_group or (asked[0] is not None and low < self.driver.smallest_group):
+            raise InputError(f"The {HELM.name} driver needs a node in every group. Raise the size and {LOW} to 1.")
+        spec.update({LOW: max(low, self.driver.smallest_group), SIZE: size})
+        if HIGH in spec or (self.sized_by_bounds and (is_new or size != inherited[SIZE])):
+            spec[HIGH] = high if HIGH in spec or base else size
+        return self._pool(request.name, spec)
+
+    def _pool(self, name: str, spec: Json) -> Pool:
+        high = self.driver.maximum(spec) if self.autoscaled else spec.get(HIGH)
+        scales = self.autoscaled and high is not None and spec[LOW] < high
+        # A maximum that is only implied is spelt out when it would move with the size.
+        scaling = {LOW: spec[LOW], HIGH: high if self.driver is HELM else spec.get(HIGH)} if scales else None
+        return Pool(name, spec[SIZE], spec.get("flavor_id"), None, spec, scaling, spec[LOW], high)
+
+
+def _text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)

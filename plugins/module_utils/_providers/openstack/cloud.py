@@ -1,0 +1,197 @@
+"""A connection to OpenStack through openstacksdk, with its errors translated and its outages ridden out."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeVar
+
+from ..._errors import InputError, MissingLibraryError, NodePoolError
+from ..._files import parse_yaml, read_text
+from ..._run import Run
+from ..._values import Json, format_duration, one_line, suggestion
+
+T = TypeVar("T")
+
+_PASSED_ON = {
+    "auth_type": "auth_type",
+    "region_name": "region_name",
+    "interface": "interface",
+    "validate_certs": "verify",
+    "ca_cert": "cacert",
+    "client_cert": "cert",
+    "client_key": "key",
+}
+_CREDENTIAL_VARIABLES = ("OS_CLOUD", "OS_AUTH_URL", "OS_CLIENT_CONFIG_FILE")
+_SECRET_WORDS = ("password", "secret", "passcode", "token")
+_REQUEST_SECONDS = 45
+
+
+class CloudError(NodePoolError):
+    """OpenStack's refusal; `status` is 0 when there was no answer."""
+
+    def __init__(self, action: str, status: int, detail: str) -> None:
+        self.status, self.detail = status, one_line(detail).rstrip(".")
+        remedy = " Use credentials with the member role in the cluster's project." if status == 403 else ""
+        super().__init__(f"OpenStack refused to {action} ({status or 'no answer'}): {self.detail}.{remedy}")
+
+    @property
+    def transient(self) -> bool:
+        return self.status in (0, 429, 500, 502, 503, 504)
+
+
+def credentials_in_settings(settings: Json) -> bool:
+    return bool(settings.get("cloud") or any((settings.get("auth") or {}).values()))
+
+
+def credentials_in_environment() -> bool:
+    return any(map(os.getenv, _CREDENTIAL_VARIABLES))
+
+
+class Cloud:
+    def __init__(self, settings: Json, run: Run, patience: float) -> None:
+        """Rides out `patience` seconds of outage, but only once logged in: before that it is a typo."""
+        self.run = run
+        self._settings = settings
+        self._patience = patience
+
+    def read(self, action: str, call: Callable[[Any], T]) -> T:
+        """`call` gets the SDK's connection, and is repeated while the failure may pass."""
+        connection, started, pause = self._connection, time.monotonic(), 0.2
+        while True:
+            try:
+                result = self._attempt(action, call, connection)
+            except CloudError as error:
+                if not error.transient:
+                    self.run.outage_over()
+                    raise
+                if time.monotonic() - started > self._patience:
+                    raise NodePoolError(
+                        f"OpenStack has failed to {action} for {format_duration(self._patience)} ({error.detail}). "
+                        "Run the same command again once it is back."
+                    ) from None
+                self.run.outage(f"OpenStack is not answering ({error.detail})")
+                self.run.sleep(pause := min(pause * 2, 5))
+            else:
+                self.run.outage_over()
+                return result
+
+    def find(self, action: str, call: Callable[[Any], T]) -> T | None:
+        try:
+            return self.read(action, call)
+        except CloudError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def write(self, action: str, call: Callable[[Any], object]) -> None:
+        """One attempt. Whether one that got no answer took effect shows in what is read next."""
+        connection = self._connection
+        self.run.before_write()
+        try:
+            self._attempt(action, call, connection)
+        except CloudError as error:
+            if not error.transient:
+                raise
+            self.run.say(f"OpenStack may not have taken the request to {action}: {error.detail}")
+
+    def has_service(self, service: str) -> bool:
+        return self.read("list its services", lambda connection: bool(connection.has_service(service)))
+
+    def _attempt(self, action: str, call: Callable[[Any], T], connection: Any) -> T:
+        from keystoneauth1 import exceptions as keystone
+        from openstack import exceptions as sdk
+
+        try:
+            return call(connection)
+        except CloudError as error:
+            raise CloudError(action, error.status, error.detail) from None
+        except (keystone.ClientException, sdk.SDKException) as error:
+            status = getattr(error, "status_code", None) or getattr(error, "http_status", None)
+            unanswered = (keystone.ConnectionError, keystone.DiscoveryFailure, sdk.ServiceDiscoveryException)
+            if status or isinstance(error, unanswered):
+                raise CloudError(action, status or 0, getattr(error, "details", None) or str(error)) from None
+            raise InputError(
+                f"Cannot {action}: {one_line(error).rstrip('.')}. Check the OpenStack credentials and the region."
+            ) from None
+
+    @cached_property
+    def _connection(self) -> Any:
+        try:
+            import openstack.connection
+        except ImportError:
+            raise MissingLibraryError("openstacksdk") from None
+        region = self._configuration()
+        address = region.auth.get("auth_url")
+        try:
+            connection = openstack.connection.Connection(config=region)
+            self.run.secrets.add(self._attempt("log in", lambda c: str(c.session.get_token()), connection))
+        except CloudError as error:
+            if error.status in (400, 401, 403):
+                raise InputError(
+                    f"{address} does not accept the OpenStack credentials ({error.status}): they are wrong or have "
+                    "expired. Check the user, project and domain, or make a new application credential."
+                ) from None
+            raise InputError(
+                f"Cannot log in to OpenStack at {address}: {error.detail}. Check auth_url, the CA and your network."
+            ) from None
+        except OSError as error:
+            raise InputError(f"Cannot use the OpenStack certificate files: {one_line(error)}.") from None
+        return connection
+
+    def _configuration(self) -> Any:
+        from openstack.config import loader
+
+        settings = self._settings
+        auth = {key: value for key, value in (settings.get("auth") or {}).items() if value}
+        options = {name: settings[key] for key, name in _PASSED_ON.items() if settings.get(key) not in (None, "")}
+        if "application_credential_secret" in auth:
+            options.setdefault("auth_type", "v3applicationcredential")
+        cloud = settings.get("cloud") or None
+        self.run.secrets.update(_secrets_in([auth, {k: v for k, v in os.environ.items() if k.startswith("OS_")}]))
+        # A whole login in the inventory must not be mixed with the user or project of an ambient one.
+        ambient = bool(cloud) or "auth_url" not in auth
+        if ambient:
+            self._check_file("OS_CLIENT_CONFIG_FILE", loader.CONFIG_FILES)
+            self._check_file("OS_CLIENT_SECURE_FILE", loader.SECURE_FILES)
+        try:
+            config = loader.OpenStackConfig(
+                load_yaml_config=ambient, load_envvars=ambient, app_name="bluegreen.nodepool"
+            )
+            if ambient:
+                _check_cloud(cloud or config.default_cloud, list(config.get_cloud_names()))
+            return config.get_one(cloud, api_timeout=_REQUEST_SECONDS, **options, **({"auth": auth} if auth else {}))
+        except NodePoolError:
+            raise
+        except Exception as error:  # The SDK lets through whatever a malformed entry makes its helpers raise.
+            raise InputError(
+                f"The OpenStack credentials are incomplete or malformed: {one_line(error).rstrip('.')}. "
+                "Check clouds.yaml, the OS_* variables or auth."
+            ) from None
+
+    def _check_file(self, variable: str, usual: list[str]) -> None:
+        """The SDK would skip a broken file for the next one, which is another cloud's, and log the broken line."""
+        if path := os.getenv(variable) or next(filter(os.path.exists, usual), None):
+            self.run.secrets.update(_secrets_in(parse_yaml(read_text(path, "OpenStack file"), f"file {path}")))
+
+
+def _check_cloud(name: str | None, known: list[str]) -> None:
+    if name == "defaults":  # What the SDK makes up when it finds nothing.
+        raise InputError(
+            "There are no OpenStack credentials. Set cloud to an entry of clouds.yaml, load an RC file, or set auth."
+        )
+    if name not in known:
+        problem = f"has no cloud {name!r}.{suggestion(name, known)}" if name else "has several clouds."
+        choices = ", ".join(item for item in known if item != "defaults") or "(no clouds.yaml was found)"
+        raise InputError(f"clouds.yaml {problem} Set cloud to one of: {choices}.")
+
+
+def _secrets_in(value: object) -> set[str]:
+    if isinstance(value, list):
+        return set().union(*map(_secrets_in, value))
+    if not isinstance(value, dict):
+        return set()
+    own = {str(item) for key, item in value.items() if item and str(key).lower().endswith(_SECRET_WORDS)}
+    return own.union(*map(_secrets_in, value.values()))
