@@ -72,3 +72,11 @@ options:
     type: str
     default: 60s
 """
+
+    ALONE = r"""
+options:
+  can_grow:
+    description: An autoscaler replaces these nodes with others like them, so a lack of room is only a warning.
+    type: bool
+    default: false
+"""

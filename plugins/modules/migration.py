@@ -42,8 +42,14 @@ options:
     description: Green's machine type. By default blue's.
     type: str
   size:
-    description: Green's total number of nodes. By default the number that blue has now.
+    description:
+      - Green's total number of nodes. By default the number that blue has now.
+      - V(auto) takes the fewest that hold blue's pods and leave O(headroom) free.
     type: str
+  headroom:
+    description: With O(size=auto), the share of green's CPU and memory that stays unrequested, from 0 to 90%.
+    type: str
+    default: 20%
   version:
     description: Green's Kubernetes version, where the provider lets one choose. By default blue's.
     type: str
@@ -57,6 +63,15 @@ options:
       - Green must then exist, no pool is written, and the run ends with blue empty and cordoned.
     type: bool
     default: true
+  repin:
+    description:
+      - In the drain phase, edit workloads that select blue by name to run on both pools. A rollback undoes that.
+      - Objects that Argo CD, Flux or an operator owns are never edited.
+    type: bool
+    default: false
+  report_dir:
+    description: A directory for this cluster's report, as JSON and as one HTML page. It is written in check mode too.
+    type: path
   canary:
     description: Start successors for a few stateless pods on green before blue is cordoned.
     type: bool
@@ -128,8 +143,12 @@ finished_before:
   returned: when that is so
   type: bool
 plan:
-  description: The plan, with its findings.
+  description: The plan, as M(bluegreen.nodepool.drain_plan_info) returns it, with the C(difference) of the two pools.
   returned: when one was made
+  type: dict
+report:
+  description: The paths of the report, under C(json) and C(html).
+  returned: when one was written
   type: dict
 summary:
   description: What has moved, the nodes deleted, and the seconds that each phase took.

@@ -21,6 +21,7 @@ extends_documentation_fragment:
   - bluegreen.nodepool.connection
   - bluegreen.nodepool.connection.nodes
   - bluegreen.nodepool.drain
+  - bluegreen.nodepool.drain.alone
 options:
   state:
     description:

@@ -93,8 +93,8 @@ class Run:
 
     @property
     def results(self):
-        """Each finished task's result, as `register` would hold it."""
-        return [event["result"] for event in self.events]
+        """Each finished task's result, as `register` would hold it. Those that only pass on artifacts are left out."""
+        return [event["result"] for event in self.events if not event["action"].endswith("set_stats")]
 
     @property
     def result(self):

@@ -53,6 +53,8 @@ class Classified:
     gap: bool
     """It cannot move without a time in which no pod serves."""
     max_surge: int
+    floor_limit: int | None
+    """The most pods that the drain may wait for, where the others have no place."""
     settle: float
     """How long a new pod must have been Ready: the longest of minReadySeconds, its rule and the balancer's delay."""
     essential: dict[str, str]
@@ -118,7 +120,8 @@ def classify(workload: Workload, leaving: list[Pod], snapshot: Snapshot, policy:
     services = snapshot.services_of(sample) if sample else []
     essential = {s.key: snapshot.essential_services[s.key] for s in services if s.key in snapshot.essential_services}
     why_no_surge = ""
-    if kind in ("Pod", "Job") or (workload.owner is None and kind in ("DaemonSet", "Deployment", "ReplicaSet")):
+    orphaned = workload.owner is None and kind in ("DaemonSet", "Deployment", "ReplicaSet")
+    if kind in ("Pod", "Job") or orphaned or policy.floors.get(workload.id) == 0:
         method = Method.END
     elif rule.strategy == "restart" and _can_restart(workload):
         method = Method.RESTART
@@ -151,6 +154,7 @@ def classify(workload: Workload, leaving: list[Pod], snapshot: Snapshot, policy:
         or (workload.owner is None and method is Method.EVICT),
         gap=gap,
         max_surge=max_surge(workload.owner) if workload.owner and kind == "Deployment" else 0,
+        floor_limit=policy.floors.get(workload.id),
         settle=max(min_ready, rule.settle, policy.balancer_delay if balanced else 0.0),
         essential=essential,
         obstacles=obstacles,

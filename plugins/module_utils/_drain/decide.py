@@ -125,6 +125,7 @@ class _Decider:
     def suits_as_canary(self, standing: Standing) -> bool:
         item = standing.item
         plain = item.method is Method.SURGE and not item.stateful and item.tier is Tier.ORDINARY
+        plain = plain and item.floor_limit is None and standing.id not in self.policy.repinned
         whole = standing.serving >= item.workload.desired > 0 and not self.snapshot.rolling_out(item.workload)
         pod = standing.to_move[0] if standing.to_move else None
         return bool(

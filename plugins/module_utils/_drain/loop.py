@@ -67,7 +67,7 @@ class Drain:
         self._to_move: dict[str, WorkloadId] = {}
         self._extra_taint = False
 
-    def run(self, canary: bool = False) -> DrainResult:
+    def run(self, canary: bool = False, once_closed: Callable[[], None] | None = None) -> DrainResult:
         started = time.monotonic()
         self._cluster.watch(kinds.WATCHED_KINDS)
         snapshot = self._cluster.snapshot()
@@ -79,6 +79,10 @@ class Drain:
         reattach_all(self._cluster, snapshot, except_on={node.name for node in nodes})
         if canary and not all(node.cordoned for node in nodes):
             self._repeat(decide_canaries, None, "trying the new nodes")
+        if once_closed:
+            snapshot = self._cluster.snapshot()
+            self._close_nodes(snapshot, self._select(snapshot), False, None)
+            once_closed()
         first = True
         while batch := self._next_batch():
             if not first:

@@ -47,6 +47,10 @@ class Policy:
     balancer_drain: float = 60.0
     no_surge: Mapping[WorkloadId, str] = field(default_factory=dict)
     """Workloads whose successor the plan found no room for beside the old pod, and why."""
+    floors: Mapping[WorkloadId, int] = field(default_factory=dict)
+    """Workloads that move by consent though some pods have no place, and how many of their pods will still run."""
+    repinned: frozenset[WorkloadId] = frozenset()
+    """Workloads that can start on the new nodes only once their template is edited."""
     own_pod: str | None = None
     """The `namespace/name` of the pod that runs the playbook; `*/name` if its namespace is unknown."""
     managed_namespaces: frozenset[str] = frozenset()

@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
-from .._errors import InputError, MustStopError, NodePoolError
+from .._errors import MustStopError, NodePoolError
 from .._kube import kinds
 from .._kube.objects import Node
 from .._kube.snapshot import WorkloadId
+from .._migration.permissions import load_for_plan
 from .._migration.record import Records
-from .._plan.model import Scenario
-from .._plan.planner import PLAN_KINDS, make_plan
-from .._plan.render import finding_lines, plan_data, plan_lines
+from .._plan.render import BlockedError, finding_lines, plan_data, plan_lines
 from .._session import Session
 from .._values import Json, count, format_duration, some
 from .classify import held_volumes, pods_to_move
 from .detach import detached_pods, reattach_all
 from .loop import Drain, uses_balancers
 from .marks import Mark, Marker, is_set, marks_on
+from .planning import plan_drain
 from .policy import Policy
 from .selection import NodeSelection
 
@@ -76,22 +74,21 @@ def _uncordon(session: Session, select: NodeSelection, nodes: list[Node], policy
 
 def _drain(session: Session, select: NodeSelection, nodes: list[Node], policy: Policy) -> Json:
     cluster, run, names = session.cluster, session.run, frozenset(node.name for node in nodes)
-    snapshot = cluster.load(PLAN_KINDS)
+    snapshot = load_for_plan(cluster, session.params["namespace"], None)
     pods = pods_to_move(snapshot, names, policy)
     in_balancers = uses_balancers(snapshot) and not all(is_set(node, Mark.EXCLUDE) for node in nodes)
     # Our shield is lifted last, so it marks a drain that was cut short.
     unfinished = any(not node.cordoned or Mark.SHIELD in marks_on(node) for node in nodes) or detached_pods(snapshot)
     if not (pods or unfinished or in_balancers or held_volumes(snapshot, names, policy)):
         return {"changed": False, "diff": _diff([], "drained")}
-    plan = make_plan(Scenario(snapshot, names, policy, time.time()))
+    plan = plan_drain(session, names, policy)
     result = {
         "changed": True,
         "plan": plan_data(plan),
         "diff": _diff(nodes, "drained", Counter(pod.node for pod in pods)),
     }
     if plan.blockers:
-        message = "\n".join(["The drain cannot finish, so nothing was changed.", *finding_lines(plan.blockers)])
-        raise InputError(message, plan=result["plan"])
+        raise BlockedError("The drain cannot finish, so nothing was changed.", plan, session.label("allow"))
     for line in plan_lines(plan) if run.read_only else finding_lines(plan.findings):
         run.say(line)
     if not _may_write(session, nodes):
@@ -99,7 +96,7 @@ def _drain(session: Session, select: NodeSelection, nodes: list[Node], policy: P
     with session.lock:
         marker, deadline = Marker(cluster), session.deadline()
         try:
-            outcome = Drain(cluster, select, replace(policy, no_surge=plan.no_surge), marker, deadline).run()
+            outcome = Drain(cluster, select, plan.applied_to(policy), marker, deadline).run()
         except MustStopError:
             raise
         except NodePoolError as error:

@@ -14,6 +14,8 @@ class Standing:
         self.item = item
         self.id = item.workload.id
         self.floor = 0 if item.method is Method.END else memory.floor(item.workload)
+        if item.floor_limit is not None:
+            self.floor = min(self.floor, item.floor_limit)
         self.live = [pod for pod in item.workload.pods if not memory.is_going(pod, now)]
         self.going = [pod for pod in item.leaving if memory.is_going(pod, now)]
         self.to_move = sorted((pod for pod in item.leaving if not memory.is_going(pod, now)), key=_leaving_order)

@@ -53,6 +53,15 @@ VALIDATING_WEBHOOKS = Kind("admissionregistration.k8s.io", "validatingwebhookcon
 MUTATING_WEBHOOKS = Kind("admissionregistration.k8s.io", "mutatingwebhookconfigurations", KubeObject)
 API_SERVICES = Kind("apiregistration.k8s.io", "apiservices", KubeObject)
 
+EDITABLE: dict[str, Kind[KubeObject]] = {
+    "Deployment": DEPLOYMENTS,
+    "StatefulSet": STATEFUL_SETS,
+    "ReplicaSet": REPLICA_SETS,
+    "DaemonSet": DAEMON_SETS,
+    "CronJob": CRON_JOBS,
+}
+"""Those whose pod template can be changed."""
+
 WORKLOAD_KINDS: tuple[Kind[KubeObject], ...] = (
     NODES,
     PODS,

@@ -15,7 +15,7 @@ from .._values import Json, format_time, one_line
 from . import phases, recovery
 from .course import find_course
 from .migration import Migration
-from .planning import plan_phase
+from .planning import plan_on_real_nodes, plan_phase, sized
 from .provision import begin, provision
 from .record import PHASES, Records
 from .summary import summary_data, summary_lines
@@ -40,14 +40,31 @@ def run_phase(session: Session) -> Json:
         if isinstance(pause.step, ByHand):
             session.run.say(f"stopped for you to act: {pause.step.instructions}")
         result = {"next": None if isinstance(pause.step, ByHand) else phase, **pause.result}
-    except NodePoolError:
+    except NodePoolError as error:
+        error.details.update(_report(migration, phase, error.details, str(error)))
         if session.lock.held:
             session.lock.release()
         raise
+    result.update(_report(migration, phase, result))
     hook_follows = session.params["hooks"].get(f"after_{phase}") and "by_hand" not in result
     if session.lock.held and result["next"] is None and not hook_follows:
         session.lock.release()
     return {**result, "locked": session.lock.held}
+
+
+def _report(migration: Migration, phase: str, result: Json, failure: str = "") -> Json:
+    """A call that made no plan and changed nothing leaves an earlier report as it is."""
+    if "plan" not in result and (phase in ("plan", "release") or not migration.run.changed):
+        return {}
+    record = migration.unfinished or (migration.stored if phase in PHASES else None)
+    if record:
+        state = record.stage
+    elif migration.run.changed:
+        state = "rolled back"
+    else:
+        state = "blocked" if failure else "planned"
+    paths = migration.report.write(state, summary_data(record) if record else None, failure)
+    return {"report": paths} if paths else {}
 
 
 def _name_pools(session: Session) -> bool:
@@ -109,7 +126,7 @@ def _forward(migration: Migration, phase: str) -> Json:
     if migration.unfinished and migration.record.state == "rolling_back":
         raise _after_failure(migration, NodePoolError(migration.record.failure))
     if phase == "provision" and course.phase == "provision":
-        begin(migration, course)
+        begin(migration, sized(migration, course))
     record = migration.record
     earlier = PHASES[: PHASES.index(phase)]
     if earlier and (course.phase == "provision" and not (migration.unfinished and record.state == "running")):
@@ -137,7 +154,7 @@ def _run_timed(migration: Migration, phase: str) -> None:
     try:
         _WORK[phase](migration)
         if phase == "provision" == migration.request.stop_after:
-            phases.plan_on_real_nodes(migration)  # For whoever approves the drain.
+            plan_on_real_nodes(migration)  # For whoever approves the drain.
     finally:
         if not again:
             record.seconds[phase] = record.seconds.get(phase, 0) + time.monotonic() - started

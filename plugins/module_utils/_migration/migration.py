@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +20,7 @@ from .gates import Gate
 from .health import Baseline
 from .monitor import HealthRules, Monitor
 from .record import PHASES, Record, RecordJournal, Records
+from .report import Report
 
 STOPS = ("plan", *PHASES)
 DEFAULT_SOAK = 600.0
@@ -28,6 +30,9 @@ DEFAULT_SOAK = 600.0
 class Request:
     blue: str
     green: PoolRequest
+    auto_size: bool
+    headroom: float
+    """The share of green's CPU and memory that an automatic size leaves free."""
     managed: bool
     soak: float
     stop_after: str
@@ -41,11 +46,14 @@ class Request:
         green = session.required("green", "a name for the new pool")
         if blue == green:
             raise InputError(f"Blue and green are both {blue!r}. Give {session.label('green')} a new name.")
-        size = None if params["size"] is None else session.at_least("size", 1)
+        auto_size = str(params["size"]).strip().lower() == "auto"
+        size = None if params["size"] is None or auto_size else session.at_least("size", 1)
         gates = [Gate.parse(options, session.run.secrets) for options in params["gates"]]
         return cls(
             blue=blue,
             green=PoolRequest(green, size, params["machine_type"], params["version"], params["green_spec"]),
+            auto_size=auto_size,
+            headroom=_percentage(params["headroom"], session.label("headroom")),
             managed=params["manage_pools"],
             soak=DEFAULT_SOAK if params["soak"] is None else session.duration("soak"),
             stop_after=session.choice("stop_after", STOPS),
@@ -57,8 +65,18 @@ class Request:
 
     def as_recorded(self) -> Json:
         green = self.green
-        asked = {"machine_type": green.machine_type, "size": green.size, "version": green.version}
+        asked = {
+            "machine_type": green.machine_type,
+            "size": "auto" if self.auto_size else green.size,
+            "version": green.version,
+        }
         return {**asked, "green_spec": green.spec or None, "manage_pools": self.managed}
+
+
+def _percentage(value: str, option: str) -> float:
+    if not (found := re.fullmatch(r"([1-8]?\d|90) ?%?", value.strip())):
+        raise InputError(f"{option} is {value!r}. Set it to a whole percentage from 0 to 90, such as 20%.")
+    return int(found[1]) / 100
 
 
 class Migration:
@@ -72,6 +90,7 @@ class Migration:
         self.cluster = session.cluster
         self.records = Records(session.kube, session.params["namespace"])
         self.blue, self.green = self.request.blue, self.request.green.name
+        self.report = Report(session.params["report_dir"], self.run, self.blue, self.green)
         self.stored: Record | None = None
         self.others: list[Record] = []
         self.pools: dict[str, Pool] = {}
@@ -140,6 +159,7 @@ class Migration:
 
     def monitor(self, with_gates: bool = True) -> Monitor:
         rules = self.request.health if with_gates else replace(self.request.health, gates=())
+        rules = replace(rules, ignore=[*rules.ignore, *self.record.notes.get("stranded", ())])
         return Monitor(self.cluster, rules, self.baseline, self.record.judged_since)
 
     def command(self, playbook: str) -> str:

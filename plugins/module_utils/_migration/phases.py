@@ -6,7 +6,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
 
 from .._drain.classify import pods_to_move
 from .._drain.loop import Drain, Selection
@@ -17,23 +17,16 @@ from .._errors import NodePoolError
 from .._kube import kinds
 from .._kube.objects import Node
 from .._kube.snapshot import Snapshot
-from .._plan.model import Plan
 from .._pools.operations import EMPTINESS_KINDS, NotEmptyError, refuse_unless_empty, remove_when_empty
 from .._pools.steps import carry_out
 from .._values import Json, count, format_duration, format_time, some
-from .course import Course
 from .health import untried_cron_jobs
 from .migration import Migration
-from .planning import BlockedError, plan_forward
+from .planning import plan_on_real_nodes
+from .repin import apply_repins
+from .scenario import forward_scenario
 
 _STRAGGLER_ROUNDS = 5
-
-
-def plan_on_real_nodes(migration: Migration) -> Plan:
-    plan = plan_forward(migration, Course([migration.record.current_batch], "drain"), predict=False)
-    if plan.blockers:
-        raise BlockedError(f"With the real nodes of {migration.green}, the plan is blocked.", plan)
-    return plan
 
 
 def freeze(migration: Migration, name: str) -> None:
@@ -63,19 +56,23 @@ def drain(migration: Migration) -> None:
     record, cluster = migration.record, migration.cluster
     plan = plan_on_real_nodes(migration)
     freeze(migration, migration.blue)
+    if plan.floors:  # Their Pending pods have the user's consent, and are no ill health.
+        record.notes["stranded"] = sorted({*record.notes.get("stranded", ()), *(item.key for item in plan.floors)})
+        migration.save()
     memory, monitor = Memory(baseline=dict(migration.baseline.serving)), migration.monitor()
     _note_what_moves(migration)
 
     def on_pass(snapshot: Snapshot) -> None:
+        migration.report.observe(snapshot)
         green = migration.nodes_of(migration.green, snapshot)
         migration.marker.apply(green, put=[Mark.SHIELD])
         monitor.check(snapshot, green, moving=memory.touched | set(memory.seen.values()))
 
-    policy = replace(migration.policy, no_surge=plan.no_surge)
-    canary = migration.session.params["canary"]
-    result = Drain(cluster, migration.leaving, policy, migration.marker, migration.deadline, memory, on_pass).run(
-        canary
-    )
+    policy = plan.applied_to(migration.policy)
+    repin = partial(apply_repins, migration, plan.repins) if plan.repins else None
+    moving = Drain(cluster, migration.leaving, policy, migration.marker, migration.deadline, memory, on_pass)
+    result = moving.run(migration.session.params["canary"], repin)
+    migration.report.note_outcome(partial(forward_scenario, migration, [record.current_batch], predict=False))
     record.drained_at = time.time()
     record.soak_until = record.drained_at + migration.request.soak
     record.notes["soak"] = migration.request.soak
@@ -113,6 +110,7 @@ def await_health(migration: Migration, until: float) -> None:
     snapshot = cluster.load(kinds.WORKLOAD_KINDS)
     deadline = None
     while True:
+        migration.report.observe(snapshot)
         troubles = monitor.check(snapshot, migration.nodes_of(migration.green, snapshot))
         left = until - time.time()
         if left <= 0 and not troubles:

@@ -2,31 +2,34 @@
 
 from __future__ import annotations
 
+import json
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from .._drain.marks import Mark
 from .._drain.policy import Policy
 from .._errors import InputError
-from .._kube.objects import Node
+from .._findings import Finding
 from .._plan.model import Plan, Scenario
 from .._plan.planner import PLAN_KINDS, make_plan
-from .._plan.render import finding_lines, plan_data, plan_lines
+from .._plan.render import BlockedError, plan_data, plan_lines
 from .._pools.operations import changes_as_diff
-from .._providers.base import Intent
+from .._providers.base import Batch, Intent, Pool
 from .._values import Json, count, format_duration
 from .course import Course, find_course, stops_before
 from .migration import Migration
+from .permissions import load_for_plan, needs_of, permission_findings
 from .record import PHASES
+from .scenario import forward_scenario
+from .sizing import fewest_nodes
 
-
-class BlockedError(InputError):
-    def __init__(self, headline: str, plan: Plan) -> None:
-        super().__init__("\n".join([headline, *finding_lines(plan.blockers)]), plan=plan_data(plan))
+_UNTOUCHED = "The migration is blocked, and this run has changed nothing."
 
 
 def plan_phase(migration: Migration) -> Json:
     run = migration.run
+    migration.report.check_directory()
     course = find_course(migration)
     if course is None:
         message = f"nothing to do: the migration from {migration.blue} to {migration.green} is finished"
@@ -35,31 +38,46 @@ def plan_phase(migration: Migration) -> Json:
     record = migration.unfinished
     if record and record.state == "rolling_back":
         return {"changed": False, "next": None if run.read_only else course.phase}
+    namespace, provider = migration.session.params["namespace"], migration.provider
+    writes = provider.permissions() if migration.request.managed else []
+    load_for_plan(migration.cluster, namespace, writes)
+    course = sized(migration, course)
     blue, green = migration.pools.get(migration.blue), course.green
-    plan = plan_forward(migration, course)
+    plan = _plan_ahead(migration, course)
+    plan.findings += permission_findings(migration.session.kube, needs_of(plan, namespace, writes), namespace)
+    plan.findings += _other_runs(migration)
+    changes = provider.changes(blue, green) if blue else []
+    difference = [{"field": change.field, "blue": change.before, "green": change.after} for change in changes]
     if record:
         run.say(f"continuing the migration of {record.describe()}")
+    else:
+        migration.report.start_afresh()
+    migration.report.note_plan(plan, difference=difference)
     if blue:
-        run.say(
-            f"{blue.name} ({count(len(blue.nodes), 'node')}, {blue.machine_type or 'own machines'}) -> "
-            f"{green.name} ({count(green.size, 'node')}, {green.machine_type or 'own machines'})"
-        )
-    if plan.blockers:
-        raise BlockedError("The migration is blocked, and this run has changed nothing.", plan)
+        run.say(f"{_outline(blue, len(blue.nodes))} -> {_outline(green, green.size)}")
+    for change in changes:
+        run.say(f"  {change.field}: {_shown(change.before)} -> {_shown(change.after)}")
     for line in plan_lines(plan):
         run.say(line)
+    if plan.blockers:
+        raise BlockedError(_UNTOUCHED, plan, difference=difference)
     stops = stops_before(migration, course)
-    changes = migration.provider.changes(blue, green) if blue else []
-    for change in changes:
-        run.say(f"  {change.field}: {change.before} -> {change.after}")
     if run.read_only and not stops:
         run.say("check mode: " + _what_would_happen(migration, course))
     return {
         "changed": False,
         "next": None if stops or run.read_only else course.phase,
-        "plan": plan_data(plan),
+        "plan": {**plan_data(plan), "difference": difference},
         "diff": changes_as_diff(changes),
     }
+
+
+def _outline(pool: Pool, size: int) -> str:
+    return f"{pool.name} ({count(size, 'node')}, {pool.machine_type or 'own machines'})"
+
+
+def _shown(value: object) -> str:
+    return "unset" if value is None else value if isinstance(value, str) else json.dumps(value)
 
 
 def _what_would_happen(migration: Migration, course: Course) -> str:
@@ -74,30 +92,73 @@ def _what_would_happen(migration: Migration, course: Course) -> str:
     return f"a real run would {', '.join(steps[phase] for phase in todo)}"
 
 
-def plan_forward(migration: Migration, course: Course, predict: bool = True) -> Plan:
-    """With `predict`, green's missing nodes are made up; without, only its real ones count."""
-    snapshot, batch = migration.cluster.load(PLAN_KINDS), course.batches[0]
-    blue, green = migration.pools.get(migration.blue), migration.pools.get(migration.green)
-    leaving = [
-        node for node in migration.nodes_of(migration.blue, snapshot) if batch.nodes is None or node.name in batch.nodes
-    ]
-    real = [node for node in migration.nodes_of(migration.green, snapshot) if node.ready]
-    arriving: Sequence[Node] = []
-    if predict and len(real) < batch.green.size:
-        arriving = migration.provider.predict_nodes(batch.green, green if real else blue)[len(real) :]
-    scenario = Scenario(
-        snapshot,
-        frozenset(node.name for node in leaving),
-        migration.policy,
-        time.time(),
-        arriving=tuple(arriving),
-        destination=frozenset(node.name for node in (*real, *arriving)),
-        can_grow=batch.green.scaling is not None,
+def sized(migration: Migration, course: Course) -> Course:
+    """With `size: auto`, the course of a migration that has yet to begin, for the fewest nodes that will do."""
+    request, green = migration.request, migration.pools.get(migration.green)
+    if not (request.auto_size and request.managed) or migration.unfinished:
+        return course
+    if len(course.batches) > 1:
+        raise InputError("A hand-over moves all its machines, so its size cannot be auto. Unset nodepool_size.")
+    blue = migration.pools[migration.blue]
+    wanted = fewest_nodes(migration, green or blue, green.size if green else 1)
+    return replace(course, batches=migration.provider.batches(blue, wanted))
+
+
+def review(migration: Migration, green: Pool) -> list[Finding]:
+    intent = Intent(migration.pools, green, migration.pools.get(migration.blue), migration.request.managed)
+    return [migration.session.consents.applied_to(finding) for finding in migration.provider.review(intent)]
+
+
+def _plan_ahead(migration: Migration, course: Course) -> Plan:
+    """On predicted nodes. Of several batches, the whole move is shown, and the tightest step must fit too."""
+    batches = course.batches
+    drains = [index for index, batch in enumerate(batches) if batch.nodes != ()] or [0]
+    plan = make_plan(forward_scenario(migration, batches))
+    if len(batches) > 1:
+        tightest = min(drains, key=lambda index: _nodes_in_service(migration, batches[: index + 1]))
+        known = {(finding.code, finding.subject) for finding in plan.findings}
+        for index in sorted({tightest, drains[-1]}):
+            for finding in make_plan(forward_scenario(migration, batches[: index + 1])).findings:
+                if (finding.code, finding.subject) not in known:
+                    known.add((finding.code, finding.subject))
+                    plan.findings.append(
+                        replace(finding, cause=f"{finding.cause} That is at step {index + 1} of {len(batches)}.")
+                    )
+    if course.phase == "provision":
+        plan.findings += review(migration, course.green)
+    return plan
+
+
+def _nodes_in_service(migration: Migration, batches: Sequence[Batch]) -> int:
+    blue = migration.pools.get(migration.blue)
+    kept = (
+        node
+        for node in (blue.nodes if blue else ())
+        if all(batch.nodes is not None and node.name not in batch.nodes for batch in batches)
     )
-    plan = make_plan(scenario)
-    if predict and course.phase == "provision":
-        intent = Intent(migration.pools, course.green, blue, migration.request.managed)
-        plan.findings += map(migration.session.consents.applied_to, migration.provider.review(intent))
+    return batches[-1].green.size + sum(1 for _ in kept)
+
+
+def _other_runs(migration: Migration) -> list[Finding]:
+    """One on the same pools has been refused already."""
+    remedy = "Pods may land on nodes that it is about to empty, and then move twice."
+    return [
+        Finding("warning", "other_migration", "Cluster", f"The migration of {other.describe()} is unfinished.", remedy)
+        for other in migration.others
+    ]
+
+
+def plan_on_real_nodes(migration: Migration) -> Plan:
+    record = migration.record
+    plan = make_plan(forward_scenario(migration, [record.current_batch], predict=False))
+    if len(record.batches) == 1:
+        migration.report.note_placement(plan)
+    if plan.blockers:
+        headline = f"With the real nodes of {migration.green}, the plan is blocked."
+        if "counted_batch" not in record.notes:
+            removal = f", and rollback_pool removes {migration.green}" if record.green_created else ""
+            headline += f" Pool {migration.blue} is untouched{removal}."
+        raise BlockedError(headline, plan)
     return plan
 
 
@@ -114,5 +175,6 @@ def plan_rollback(migration: Migration, policy: Policy) -> Plan:
         arriving=tuple(blue),
         destination=frozenset(node.name for node in blue),
         can_grow=scaling is not None,
+        old_pool=migration.green,
     )
     return make_plan(scenario)

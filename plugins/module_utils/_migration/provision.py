@@ -9,16 +9,20 @@ from .._drain.marks import Mark
 from .._kube import kinds
 from .._kube.objects import Node
 from .._kube.snapshot import Snapshot, WorkloadId
+from .._plan.model import Plan
 from .._plan.node_rules import node_refusal
+from .._plan.render import BlockedError
 from .._plan.slots import daemons
 from .._pools.operations import wait_until_ready
 from .._pools.steps import carry_out
-from .._providers.base import Pool, Step
+from .._providers.base import Batch, Pool, Step
 from .._values import count, some
 from .course import Course, adopted
 from .health import Baseline, parse_workload
 from .migration import Migration
+from .planning import review
 from .record import Record, stored_batch
+from .sizing import fewest_nodes
 
 
 def begin(migration: Migration, course: Course) -> None:
@@ -88,7 +92,23 @@ def provision(migration: Migration) -> None:
 
     pool = wait_until_ready(provider, cluster, migration.green, migration.deadline, daemons_missing)
     migration.read_pools(cluster.snapshot().nodes)
+    if record.request["size"] == "auto" and migration.request.managed and _grow_to_fit(migration, pool):
+        pool = wait_until_ready(provider, cluster, migration.green, migration.deadline, daemons_missing)
+        migration.read_pools(cluster.snapshot().nodes)
     migration.run.say(f"pool {pool.name} has {count(len(pool.nodes), 'Ready node')}")
+
+
+def _grow_to_fit(migration: Migration, pool: Pool) -> bool:
+    """Only real nodes show what a machine type can allocate."""
+    wanted = fewest_nodes(migration, pool, pool.size)
+    if wanted.size <= pool.size:
+        return False
+    if (objections := Plan(review(migration, wanted))).blockers:
+        raise BlockedError(f"Pool {pool.name} needs {count(wanted.size, 'node')}, and cannot have them.", objections)
+    migration.run.say(f"growing pool {pool.name} to {count(wanted.size, 'node')}, now that their size is known")
+    carry_out(lambda nodes: migration.provider.update(wanted, nodes), migration.cluster, migration.deadline)
+    migration.save(batches=[stored_batch(Batch(wanted))])
+    return True
 
 
 def _daemons_missing(snapshot: Snapshot, nodes: Sequence[Node], baseline: Baseline) -> str:

@@ -70,9 +70,14 @@ class Record:
     def has_completed(self, phase: str) -> bool:
         return PHASES.index(phase) < PHASES.index(self.phase) + self.completed
 
+    @property
+    def stage(self) -> str:
+        if self.state == "running":
+            return f"{self.phase} {'done' if self.completed else 'under way'}"
+        return self.state.replace("_", " ")
+
     def describe(self) -> str:
-        stage = f"{self.phase} {'done' if self.completed else 'under way'}" if self.state == "running" else self.state
-        return f"{self.blue} to {self.green} ({stage.replace('_', ' ')})"
+        return f"{self.blue} to {self.green} ({self.stage})"
 
 
 def stored_batch(batch: Batch) -> Json:

@@ -13,12 +13,14 @@ from .._drain.policy import Policy
 from .._errors import InputError
 from .._kube import kinds
 from .._plan.model import Plan
+from .._plan.render import BlockedError
 from .._values import count, format_duration
 from .course import check_blue_identity
 from .health import parse_workload
 from .migration import Migration
 from .phases import freeze, give_up_nodes, thaw
-from .planning import BlockedError, plan_rollback
+from .planning import plan_rollback
+from .repin import undo_repins
 
 _CLOSING = (Mark.CORDON, Mark.TAINT, Mark.EXCLUDE)
 
@@ -91,7 +93,7 @@ def roll_back(migration: Migration, failure: str = "") -> str:
     migration.run.topic, migration.deadline = "rollback", migration.session.deadline()
     on_green = partial(migration.nodes_of, migration.green)
     green = migration.pools.get(migration.green)
-    policy = replace(_policy(migration), no_surge=checked_rollback_plan(migration).no_surge)
+    policy = checked_rollback_plan(migration).applied_to(_policy(migration))
     if record.state != "rolling_back":
         record.notes.pop("removing", None)
         migration.save(state="rolling_back", failure=failure[:2000])
@@ -99,11 +101,15 @@ def roll_back(migration: Migration, failure: str = "") -> str:
     migration.marker.apply(migration.nodes_of(migration.blue, snapshot), lift=_CLOSING)
     reattach_all(cluster, snapshot, except_on={node.name for node in on_green(snapshot)})
     thaw(migration, migration.blue)
+    undo_repins(migration)
     ours = record.green_created and (green is None or record.green_identity in ("", green.identity))
     outcome = ""
     if green and not green.deleting:
         freeze(migration, migration.green)
-        result = Drain(cluster, on_green, policy, migration.marker, migration.deadline).run()
+        moving = Drain(
+            cluster, on_green, policy, migration.marker, migration.deadline, on_pass=migration.report.observe
+        )
+        result = moving.run()
         migration.save(drained_at=time.time())
         outcome = f" {count(result.moved.total(), 'pod')} moved back in {format_duration(result.seconds)}."
     if ours:

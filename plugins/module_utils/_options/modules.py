@@ -42,9 +42,12 @@ MIGRATION: Spec = {
     "green": {"type": "str"},
     "machine_type": {"type": "str"},
     "size": {"type": "str"},
+    "headroom": {"type": "str", "default": "20%"},
     "version": {"type": "str"},
     "green_spec": {"type": "dict", "default": {}},
     "manage_pools": {"type": "bool", "default": True},
+    "repin": {"type": "bool", "default": False},
+    "report_dir": {"type": "path"},
     "canary": {"type": "bool", "default": True},
     "soak": {"type": "str"},
     "stop_after": {"type": "str", "default": "retire"},
@@ -79,9 +82,21 @@ NODE_DRAIN: Spec = {
     **NODES,
     "state": {"type": "str", "default": "drained", "choices": ["drained", "cordoned", "schedulable"]},
     "lift_foreign_cordons": {"type": "bool", "default": False},
+    "can_grow": {"type": "bool", "default": False},
+}
+
+DRAIN_PLAN_INFO: Spec = {
+    **CONNECTION,
+    **CONSENT,
+    **DRAIN,
+    **NODES,
+    "namespace": CHANGING["namespace"],
+    "can_grow": NODE_DRAIN["can_grow"],
+    "check_permissions": {"type": "bool", "default": True},
 }
 
 SPECS: dict[str, Spec] = {
+    "drain_plan_info": DRAIN_PLAN_INFO,
     "migration": MIGRATION,
     "node_drain": NODE_DRAIN,
     "node_pool": NODE_POOL,

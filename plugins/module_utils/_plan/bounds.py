@@ -26,8 +26,12 @@ class Bounds:
     def shortage(self, demand: Demand) -> Refusal | None:
         """Proof that the pods confined to this pod's nodes cannot all fit."""
         own = self._nodes.candidates(demand)
-        for port in demand.ports:
-            wanting = sum(port in item.ports and theirs.members <= own.members for item, theirs in self._with_ports)
+        confined = [item.ports for item, theirs in self._with_ports if theirs.slots and theirs.members <= own.members]
+        # Pods on one address and pods on all addresses all exclude each other.
+        for port in sorted(
+            {other for ports in confined for other in ports for mine in demand.ports if ports_clash(mine, other)}
+        ):
+            wanting = sum(port in ports or (*port[:2], "") in ports for ports in confined)
             if wanting > (free := sum(not slot.taken_port([port]) for slot in own.slots)):
                 detail = f"{wanting} pods need host port {port[1]}/{port[0]}, which is free on {free} of their nodes"
                 return Refusal("host_port", detail)

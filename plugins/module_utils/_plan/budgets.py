@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from .._drain.classify import Classified, Method
 from .._findings import Finding
 from .._kube import kinds
 from .._kube.objects import Budget, KubeObject, Pod
 from .._kube.selectors import matches
-from .._kube.snapshot import Snapshot
+from .._kube.snapshot import Snapshot, WorkloadId
 from .._values import Json, one_line
 from .model import Scenario
 from .movers import is_evicted
@@ -52,7 +52,10 @@ def _operator(item: Classified, pod: Pod, budget: Budget, snapshot: Snapshot) ->
     return known or _custom_owner(budget) or _custom_owner(pod) or _custom_owner(item.workload.owner)
 
 
-def budget_findings(scenario: Scenario, classified: Sequence[Classified]) -> Iterator[Finding]:
+def budget_findings(
+    scenario: Scenario, classified: Sequence[Classified], stranded: Mapping[WorkloadId, int]
+) -> Iterator[Finding]:
+    """`stranded` says how many pods would still run of each workload that has no place."""
     snapshot = scenario.snapshot
     covered: dict[str, list[Pod]] = defaultdict(list)
     for pod in snapshot.all(kinds.PODS):
@@ -69,6 +72,22 @@ def budget_findings(scenario: Scenario, classified: Sequence[Classified]) -> Ite
                 seen.add(kind)
                 if finding := _check(item, pod, budgets, covered[budgets[0].key], scenario):
                     yield finding
+                elif item.workload.id in stranded:
+                    lost = item.workload.desired - stranded[item.workload.id]
+                    if len(covered[budgets[0].key]) - lost < budgets[0].status.get("desiredHealthy", 0):
+                        yield _stranded(item, budgets[0], scenario)
+
+
+def _stranded(item: Classified, budget: Budget, scenario: Scenario) -> Finding:
+    identity = item.workload.id
+    return Finding(
+        "blocked" if scenario.policy.consents.allow("unschedulable", identity.key) else "warning",
+        "budget_stranded",
+        str(identity),
+        f"If it moves with no place to go, budget {budget.key} will hold its last pods.",
+        "Give it a place, and this goes away.",
+        f"override_budget:{identity.key}",
+    )
 
 
 def _check(item: Classified, pod: Pod, budgets: list[Budget], covered: list[Pod], scenario: Scenario) -> Finding | None:

@@ -14,11 +14,13 @@ from .loads import loads_after
 from .model import Fit, NodeLoad, Scenario
 from .movers import Mover
 from .node_rules import Refusal
+from .search import cannot_be_packed
 from .slots import csi_drivers
 
 # Agents put these on a node once it runs, so a predicted node cannot have them.
 _DISCOVERED_LABELS = ("feature.node.kubernetes.io/", "nvidia.com/", "amd.com/", "intel.feature.", "kubevirt.io/")
 _PACKING = "whether it fits depends on the order in which the scheduler places pods"
+_NO_PACKING = Refusal("resources", "no arrangement of the pods that move has room for them all")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Outcome:
     answers: dict[WorkloadId, Answer] = field(default_factory=dict)
     no_overlap: dict[WorkloadId, Refusal] = field(default_factory=dict)
     """Those whose new pod cannot start while the old one runs."""
+    unplaced: dict[WorkloadId, int] = field(default_factory=dict)
+    """How many pods of each found no node in the packing."""
     after: list[NodeLoad] = field(default_factory=list)
 
 
@@ -85,6 +89,7 @@ class _Simulation:
         outcome.after = loads_after(self._scenario, self._nodes, set(self._new))
         failed = {mover: demand for mover in self._movers if (demand := mover.unplaced)}
         for mover, demand in failed.items():
+            outcome.unplaced[mover.classified.workload.id] = len(mover.new) - len(mover.placed)
             if board.growth_helps(demand):
                 self._answer(mover, Answer("unknown", "needs_growth", board.why_not(demand).detail))
         for mover, handover in self._handovers.items():
@@ -104,6 +109,9 @@ class _Simulation:
 
     def _answer(self, mover: Mover, answer: Answer) -> None:
         self._outcome.answers.setdefault(mover.classified.workload.id, answer)
+
+    def _is_answered(self, mover: Mover) -> bool:
+        return mover.classified.workload.id in self._outcome.answers
 
     def _doubt(self, mover: Mover, reason: str) -> None:
         """Any scheduler obeys a pod's selectors, but what else it does cannot be known."""
@@ -158,10 +166,17 @@ class _Simulation:
     def _look_closer(self, failed: dict[Mover, Demand], tight: bool) -> None:
         bounds = Bounds(self._board, self._new)
         self._nodes.forget_order()
+        unproven = []
         for mover, demand in failed.items():
-            if mover.classified.workload.id not in self._outcome.answers:
-                refusal = self._fails_alone(mover) or bounds.shortage(demand)
-                self._answer(mover, self._proven(demand, refusal) if refusal else _unknown(_PACKING))
+            if not self._is_answered(mover):
+                if refusal := self._fails_alone(mover) or bounds.shortage(demand):
+                    self._answer(mover, self._proven(demand, refusal))
+                else:
+                    unproven.append(mover)
+        rest = [demand for mover in self._movers if not self._is_answered(mover) for demand in mover.new]
+        hopeless = bool(unproven) and cannot_be_packed(self._nodes, rest)
+        for mover in unproven:
+            self._answer(mover, self._proven(failed[mover], _NO_PACKING) if hopeless else _unknown(_PACKING))
         for mover in self._movers:
             if mover.new[0].ports and not self._nodes.fresh and bounds.port_race(mover.new):
                 self._answer(mover, _unknown("other pods that move may take its host port on the nodes that it needs"))
@@ -184,17 +199,21 @@ class _Simulation:
     def _proven(self, demand: Demand, refusal: Refusal) -> Answer:
         if refusal.key.startswith(_DISCOVERED_LABELS) and any(slot.predicted for slot in self._nodes.destination):
             return _unknown(f"it needs the label {refusal.key}, which a node gets only once it runs")
-        if refusal.rule == "resources" and self._can_preempt(demand, refusal.key):
+        if refusal.rule == "resources" and self._can_preempt(demand):
             return _unknown("it fits only if the scheduler preempts pods of lower priority")
         return _no(refusal)
 
-    def _can_preempt(self, demand: Demand, resource: str) -> bool:
+    def _can_preempt(self, demand: Demand) -> bool:
         if demand.spec.get("preemptionPolicy") == "Never":
             return False
         for slot in self._nodes.candidates(demand).slots:
-            lower = (pod for pod in slot.pods if pod.priority < demand.priority)
-            held = sum(pod.requests.get(resource, 0) for pod in lower if not pod.workload.startswith("DaemonSet "))
-            if held and held + slot.free(resource) >= demand.requests[resource]:
+            lower = [
+                pod for pod in slot.pods if pod.priority < demand.priority and not pod.workload.startswith("DaemonSet ")
+            ]
+            if lower and all(
+                amount <= slot.free(name) + sum(pod.requests.get(name, 0) for pod in lower)
+                for name, amount in demand.requests.items()
+            ):
                 return True
         return False
 

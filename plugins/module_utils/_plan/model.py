@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from .._drain.classify import Method
 from .._drain.policy import Policy
 from .._findings import Consents, Finding
 from .._kube.objects import Node
@@ -37,7 +38,6 @@ class Repin:
     """An edit of a pod template that lets it run on both pools. `patch` and `undo` are JSON merge patches."""
 
     workload: WorkloadId
-    path: str
     uid: str
     patch: Json
     undo: Json
@@ -47,6 +47,7 @@ class Repin:
 class Move:
     workload: WorkloadId
     pods: int
+    method: Method
     how: str
     why: str
     """Why it gets no successor first, if so."""
@@ -79,6 +80,8 @@ class Plan:
     findings: list[Finding] = field(default_factory=list)
     no_surge: dict[WorkloadId, str] = field(default_factory=dict)
     """For `Policy.no_surge`."""
+    floors: dict[WorkloadId, int] = field(default_factory=dict)
+    """For `Policy.floors`."""
     moves: list[Move] = field(default_factory=list)
     repins: list[Repin] = field(default_factory=list)
     """The edits to make before the drain; empty unless the scenario asks for them."""
@@ -89,6 +92,11 @@ class Plan:
     @property
     def blockers(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.verdict == "blocked"]
+
+    def applied_to(self, policy: Policy) -> Policy:
+        """The policy under which the drain does what this plan says."""
+        repinned = frozenset(repin.workload for repin in self.repins)
+        return replace(policy, no_surge=self.no_surge, floors=self.floors, repinned=repinned)
 
 
 def usage(loads: list[NodeLoad]) -> dict[str, float]:

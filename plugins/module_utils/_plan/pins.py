@@ -12,7 +12,6 @@ from functools import cached_property
 from .._drain.classify import Classified
 from .._findings import Finding
 from .._kube import kinds
-from .._kube.kinds import Kind
 from .._kube.objects import KubeObject, scaled
 from .._kube.snapshot import WorkloadId
 from .._values import Json, merge_patch, merged, some
@@ -23,13 +22,6 @@ from .movers import Mover
 from .node_rules import unmet_selectors
 
 _POOL_KEY = re.compile(r"(pool|nodegroup|instancegroup|node-group)(-?name|-?id)?$|instance-type$|machine-family$", re.I)
-_EDITABLE: dict[str, Kind[KubeObject]] = {
-    "Deployment": kinds.DEPLOYMENTS,
-    "StatefulSet": kinds.STATEFUL_SETS,
-    "ReplicaSet": kinds.REPLICA_SETS,
-    "DaemonSet": kinds.DAEMON_SETS,
-    "CronJob": kinds.CRON_JOBS,
-}
 _FLUX_LABELS = ("kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name")
 _HELM_RELEASE = "meta.helm.sh/release-name"
 Widening = dict[str, tuple[set[str], set[str]]]
@@ -65,8 +57,10 @@ def widened(spec: Json, widening: Widening) -> Json:
     ]
     if terms == (node_terms(spec) or [{}]):
         return spec
-    edit = {"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}}
-    return merged(spec, {**edit, **({"nodeSelector": {item["key"]: None for item in moved}} if moved else {})})
+    edit: Json = {"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}}
+    if moved:
+        edit["nodeSelector"] = {item["key"]: None for item in moved} if len(moved) < len(selector) else None
+    return merged(spec, edit)
 
 
 def most_unavailable(deployment: KubeObject) -> int:
@@ -126,14 +120,14 @@ class Pins:
             not unmet_selectors(first.spec, slot.node) for slot in self._nodes.fresh
         )
         if not elsewhere and (labels := self._pinned_by(first)):
-            owner = workload.owner if workload.id.kind in _EDITABLE else None
+            owner = workload.owner if workload.id.kind in kinds.EDITABLE else None
             self.found.append(Pin(workload.id, owner, labels, mover.classified))
             mover.new = [replace(demand, spec=widened(demand.spec, self._widening)) for demand in mover.new]
 
     def find_idle(self) -> None:
         """Templates that have no pod to move now, but whose next pod will find the old pool gone."""
         for kind in ("Deployment", "StatefulSet", "DaemonSet", "CronJob") if self._scenario.destination else ():
-            for owner in self._scenario.snapshot.all(_EDITABLE[kind]):
+            for owner in self._scenario.snapshot.all(kinds.EDITABLE[kind]):
                 if kind in ("Deployment", "StatefulSet") and owner.spec.get("replicas"):
                     continue
                 demand = Demand("", owner.namespace, {}, pod_spec_of(kind, owner))
@@ -161,7 +155,7 @@ class Pins:
         manager, reverts = self._manager(pin.owner)
         obstacle = f"{manager} would revert an edit" if reverts else self._stalls(pin, no_overlap)
         if self._scenario.repin and not obstacle:
-            self.repins.append(Repin(pin.workload, _EDITABLE[kind].path_of(pin.owner), pin.owner.uid, patch, undo))
+            self.repins.append(Repin(pin.workload, pin.owner.uid, patch, undo))
             remedy = "The run edits its template to admit both pools, and a rollback undoes that."
             remedy += " Helm owns it, so make the same change in the chart's values." if manager else ""
             yield Finding("warning", "repinned", subject, cause, remedy)
@@ -191,6 +185,9 @@ class Pins:
         update = (pin.owner.spec.get("updateStrategy") or {}).get("rollingUpdate") or {}
         if pin.owner.spec.get("paused") or update.get("partition"):
             return "its rollouts are paused or partitioned"
+        rule, obstacles = pin.classified.rule, pin.classified.obstacles.values()
+        if rule.has_commands or rule.settle or any(obstacle.passes for own in obstacles for obstacle in own):
+            return "a rollout would not wait for its commands, settle time or hold marks"
         single_writer = any(
             not {"ReadWriteMany", "ReadOnlyMany"} & set(claim.spec.get("accessModes") or ())
             for claim, _ in self._scenario.snapshot.volumes_of(pin.classified.leaving[0])

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from .._drain.classify import Method
 from .._drain.obstacles import is_local
-from .._findings import Finding
+from .._findings import Finding, Verdict
 from .._kube import kinds
 from .._values import some
 from .board import Nodes
@@ -30,7 +30,10 @@ _REMEDIES = {
     "volume_limit": "Add nodes, or choose a machine type that attaches more volumes.",
     "resources": "Add nodes or choose a larger machine type; nodepool_size: auto finds the number.",
 }
-_LOCAL_REMEDY = "Delete its claim once the pod is evicted, so that it gets a new, empty volume."
+_LOCAL_REMEDY = (
+    "With the consent local_data alone, the drain waits at each pod until you delete its claim. "
+    "With unschedulable too, it evicts them all and they stay Pending."
+)
 
 
 def placement_findings(
@@ -44,10 +47,13 @@ def placement_findings(
         workload = mover.classified.workload
         answer, subject = outcome.answers[workload.id], str(workload.id)
         consent = f"unschedulable:{workload.id.key}"
-        if answer.fit == "no":
-            local = answer.code == "volume_zone" and any(map(is_local, mover.new[0].volumes))
-            remedy = _LOCAL_REMEDY if local else _REMEDIES[answer.code]
-            yield Finding("blocked", answer.code, subject, f"It has nowhere to go: {answer.detail}.", remedy, consent)
+        if answer.code == "volume_zone" and any(map(is_local, mover.new[0].volumes)):
+            cause = "Its claim is bound to a disk of the old node, so its new pod cannot start."
+            verdict: Verdict = "warning" if scenario.policy.consents.allow("local_data", workload.id.key) else "blocked"
+            yield Finding(verdict, "local_volume", subject, cause, _LOCAL_REMEDY, consent)
+        elif answer.fit == "no":
+            cause = f"It has nowhere to go: {answer.detail}."
+            yield Finding("blocked", answer.code, subject, cause, _REMEDIES[answer.code], consent)
         elif answer.code == "needs_growth":
             cause = f"It needs the autoscaler to add nodes: {answer.detail}."
             yield Finding("warning", answer.code, subject, cause, "Check the autoscaler's maximum, or start larger.")

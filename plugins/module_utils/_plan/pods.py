@@ -48,4 +48,4 @@ def move_of(scenario: Scenario, item: Classified, fit: Fit | None) -> Move:
         for obstacle in item.obstacles[pod.uid]
     )
     how = "waits" if waits else "gap" if item.gap else item.method.value
-    return Move(item.workload.id, len(item.leaving), how, item.why_no_surge, fit)
+    return Move(item.workload.id, len(item.leaving), item.method, how, item.why_no_surge, fit)

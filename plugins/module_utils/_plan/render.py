@@ -7,14 +7,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 
+from .._errors import InputError
 from .._findings import Consents, Finding
 from .._values import Json, count, one_line, some
 from .model import Plan, usage
 
 # Safest first, so that what needs a look stands next to the findings.
-_WAYS = ("successor first", "one at a time", "rollout restart", "waits", "not replaced", "gap")
+WAYS = ("successor first", "one at a time", "rollout restart", "waits", "not replaced", "gap")
 _CAUSES_SHOWN = {"blocked": 10, "warning": 2}
 _MOST_CONSENTS_BY_NAME = 10
+# It blocks only once the consent `unschedulable` is given, so its own consent is offered along with that.
+_OFFERED = "budget_stranded"
 
 
 @dataclass
@@ -44,7 +47,7 @@ def consents_needed(findings: Sequence[Finding], given: Consents | None = None) 
     """The whole value for `allow` that lets these blockers through; empty if no consent would help."""
     scopes: dict[str, dict[str, None]] = defaultdict(dict)
     for finding in findings:
-        if finding.verdict == "blocked" and finding.consent:
+        if finding.consent and (finding.verdict == "blocked" or finding.code == _OFFERED):
             by_name = finding.code == "essential_gap" or finding.consent.startswith("override_budget:")
             scopes[finding.consent if by_name else finding.consent.partition("/")[0] + "/*"][finding.consent] = None
     needed = [line for scope, own in scopes.items() for line in ([scope] if len(own) > _MOST_CONSENTS_BY_NAME else own)]
@@ -87,7 +90,7 @@ def plan_lines(plan: Plan, option: str = "nodepool_allow") -> list[str]:
     nodes = sum(load.role == "leaving" for load in plan.before)
     pods = count(sum(move.pods for move in plan.moves), "pod")
     lines = [f"To move off {count(nodes, 'node')}: {pods} of {count(len(plan.moves), 'workload')}"]
-    for way in _WAYS:
+    for way in WAYS:
         if names := [move.workload.key for move in plan.moves if move.how == way]:
             lines.append(f"  {way:<16}{len(names):>5}  {one_line(some(names, 4))}")
     if shares := usage(plan.after):
@@ -109,3 +112,10 @@ def plan_data(plan: Plan) -> Json:
         ],
         "usage": {name: round(share, 3) for name, share in usage(plan.after).items()},
     }
+
+
+class BlockedError(InputError):
+    def __init__(self, headline: str, plan: Plan, option: str = "nodepool_allow", **more: object) -> None:
+        shown = [finding for finding in plan.findings if finding.verdict == "blocked" or finding.code == _OFFERED]
+        lines = [headline, *finding_lines(shown, plan.consents, option)]
+        super().__init__("\n".join(lines), plan={**plan_data(plan), **more})

@@ -1,0 +1,71 @@
+"""A migration, put as the question that the pure plan answers."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from .._kube.objects import Node
+from .._kube.snapshot import Snapshot
+from .._plan.model import Scenario
+from .._plan.planner import PLAN_KINDS
+from .._providers.base import Batch
+from .._values import merged
+from .migration import Migration
+
+_MACHINE_TYPE = "node.kubernetes.io/instance-type"
+
+
+def forward_scenario(migration: Migration, batches: Sequence[Batch], predict: bool = True) -> Scenario:
+    """The drain of the last of `batches`, with the pods of the earlier ones still to place.
+
+    With `predict`, green's missing nodes are made up; without, only its real ones count.
+    """
+    snapshot, wanted = migration.cluster.load(PLAN_KINDS), batches[-1].green
+    leaving = frozenset(
+        node.name
+        for node in migration.nodes_of(migration.blue, snapshot)
+        if any(batch.nodes is None or node.name in batch.nodes for batch in batches)
+    )
+    real = [node for node in migration.nodes_of(migration.green, snapshot) if node.ready]
+    if wanted.scaling is not None and not wanted.size:  # One node stands for those that the autoscaler will add.
+        wanted, predict = replace(wanted, size=1), True
+    arriving = []
+    if predict and len(real) < wanted.size:
+        like = migration.pools.get(migration.green if real else migration.blue)
+        predicted = _still_to_come(migration.provider.predict_nodes(wanted, like), real)
+        arriving = [_sized(_renamed(node) if node.name in leaving else node, snapshot) for node in predicted]
+    return Scenario(
+        snapshot,
+        leaving,
+        migration.policy,
+        time.time(),
+        arriving=tuple(arriving),
+        destination=frozenset(node.name for node in (*real, *arriving)),
+        can_grow=wanted.scaling is not None,
+        repin=migration.session.params["repin"],
+        old_pool=migration.blue,
+    )
+
+
+def _still_to_come(predicted: Sequence[Node], real: Sequence[Node]) -> list[Node]:
+    """Each real node stands for the predicted one of its name, or else for one in its zone."""
+    left = list(predicted)
+    for node in real[: len(left)]:
+        left.remove(max(left, key=lambda other: (other.name == node.name, other.zone == node.zone)))
+    return left
+
+
+def _renamed(node: Node) -> Node:
+    """A machine that is handed over keeps its name, but its two lives are two nodes."""
+    name = f"{node.name}-rejoined"
+    return Node(merged(node.raw, {"metadata": {"name": name, "labels": {"kubernetes.io/hostname": name}}}))
+
+
+def _sized(node: Node, snapshot: Snapshot) -> Node:
+    """Any node of the same machine type tells a size that the provider does not know."""
+    if node.status.get("allocatable") or not (machine_type := node.labels.get(_MACHINE_TYPE)):
+        return node
+    twin = next((other for other in snapshot.nodes if other.labels.get(_MACHINE_TYPE) == machine_type), None)
+    return Node(merged(node.raw, {"status": {"allocatable": twin.status.get("allocatable")}})) if twin else node

@@ -1,0 +1,60 @@
+"""`size: auto`: the fewest green nodes that hold blue's pods with room to spare."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from dataclasses import replace
+
+from .._drain.classify import pods_to_move
+from .._errors import InputError
+from .._plan.model import Plan, usage
+from .._plan.planner import PLAN_KINDS, make_plan
+from .._providers.base import Batch, Pool
+from .migration import Migration
+from .scenario import forward_scenario
+
+_MOST_NODES = 1000
+_ZONES = 3
+
+
+def fewest_nodes(migration: Migration, base: Pool, least: int = 1) -> Pool:
+    """Green's design, from `base`. While the size of its nodes is unknown, only placement rules raise the count."""
+    snapshot, blue = migration.cluster.load(PLAN_KINDS), migration.pools[migration.blue]
+    pods = len(pods_to_move(snapshot, [node.name for node in blue.nodes], migration.policy))
+    designs = _designs(migration, base, range(least, max(least, min(max(pods, blue.size, _ZONES), _MOST_NODES)) + 1))
+
+    def plan_for(design: Pool) -> Plan:
+        return make_plan(replace(forward_scenario(migration, [Batch(design)]), can_grow=False))
+
+    # What the largest pool cannot mend is no reason to grow; the plan reports it.
+    incurable = _shortfalls(plan_for(designs[-1]))
+
+    def suffices(design: Pool) -> bool:
+        plan = plan_for(design)
+        fullest = max(usage(plan.after).values(), default=0.0)
+        return _shortfalls(plan) <= incurable and fullest <= 1 - migration.request.headroom
+
+    return designs[bisect_left(designs, True, hi=len(designs) - 1, key=suffices)]
+
+
+def _designs(migration: Migration, base: Pool, sizes: range) -> list[Pool]:
+    """Those that the provider takes: it may have limits, or need the same number in each zone."""
+    designs, refusal = {}, None
+    for size in sizes:
+        try:
+            design = migration.provider.design(replace(migration.request.green, size=size), base)
+            designs[design.size] = design
+        except InputError as error:
+            refusal = refusal or error
+    if refusal and not designs:
+        raise refusal
+    return [designs[size] for size in sorted(designs)]
+
+
+def _shortfalls(plan: Plan) -> set[object]:
+    doubts = {finding.subject for finding in plan.findings if finding.code == "fit_unknown"}
+    return {
+        *doubts,
+        *(move.workload for move in plan.moves if move.fit == "no"),
+        *(("surge", item) for item in plan.no_surge),
+    }
