@@ -27,6 +27,7 @@ def environment(home):
         "LC_ALL": "C.UTF-8",
         "NO_GCE_CHECK": "true",
         "PYTHONUNBUFFERED": "1",
+        "PYTHONWARNINGS": "ignore:DSA is deprecated",  # ansible-core 2.19 beside cryptography 51
         "ANSIBLE_NOCOLOR": "1",
         "ANSIBLE_LOCAL_TEMP": f"{home}/.ansible/tmp",
         "ANSIBLE_REMOTE_TEMP": f"{home}/.ansible/tmp",
