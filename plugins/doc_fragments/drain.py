@@ -71,6 +71,12 @@ options:
       - It applies only if the cluster has a LoadBalancer or NodePort Service.
     type: str
     default: 60s
+  endpoint_drain:
+    description:
+      - How long a pod with no preStop hook is out of its Services, with its successor serving, before it is evicted.
+      - This removes a label from the pod, and only where no budget or network policy depends on it. V(0) turns it off.
+    type: str
+    default: 5s
 """
 
     ALONE = r"""

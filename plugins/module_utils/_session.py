@@ -103,6 +103,7 @@ class Session:
             taint_first=self.params["taint_first"],
             balancer_delay=self.duration("balancer_delay"),
             balancer_drain=self.duration("balancer_drain"),
+            endpoint_drain=self.duration("endpoint_drain"),
             own_pod=_own_pod(),
         )
 

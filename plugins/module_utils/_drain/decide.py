@@ -15,6 +15,7 @@ from .classify import Method, Tier, classify, classify_all, held_volumes, needs_
 from .memory import Memory
 from .policy import Policy
 from .standing import Standing, ordinal
+from .withdraw import withdrawal
 
 MAX_RETURNS = 3
 CANARIES = 3
@@ -24,6 +25,8 @@ _DEAD_NODE_GRACE = 15.0
 
 class Action(Enum):
     DETACH = auto()
+    RELABEL = auto()
+    """Take a detached pod out of its Services, or put it back."""
     EVICT = auto()
     DELETE = auto()
     RESTART = auto()
@@ -48,6 +51,7 @@ class Move:
     standing: Standing
     pod: Pod | None = None
     budgets: tuple[Budget, ...] = ()
+    without_labels: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -207,7 +211,11 @@ class _Decider:
         if failure and (self.now < failure.retry_at or standing.id in self.memory.busy):
             self.wait(Outlook.HELD, f"{standing.id}: {failure.reason}", *pods)
         elif standing.id in self.memory.busy:
-            self.wait(Outlook.MOVING, f"{standing.id} awaits its command", *pods)
+            self.wait(
+                Outlook.MOVING,
+                f"{standing.id} awaits {'its command' if standing.item.rule.has_commands else 'a write'}",
+                *pods,
+            )
         else:
             return False
         return True
@@ -217,8 +225,21 @@ class _Decider:
             least = max(standing.floor, min(pod.ready, standing.item.workload.desired))
             if standing.available_without(pod) < least:
                 self.wait(Outlook.MOVING, standing.shortfall(), pod)
+                if pod.withdrawn and pod.ready:  # Its successor has failed, so it is needed again.
+                    self.decision.moves.append(Move(Action.RELABEL, standing, pod))
+                    return
             elif pod.detachment is None or (standing.item.rule.has_commands and standing.going):
                 self.wait(Outlook.QUEUED, f"{pod.key} awaits its turn", pod)
+            elif (
+                pod.withdrawn
+                and self.now < self.memory.withdrawn_at.get(pod.uid, self.now) + self.policy.endpoint_drain
+            ):
+                self.wait(Outlook.MOVING, f"{pod.key} has left its Services and is finishing its requests", pod)
+            elif not pod.withdrawn and (labels := withdrawal(pod, standing.item, self.snapshot, self.policy).labels):
+                # One at a time, so that the next decision counts this pod as out.
+                self.decision.moves.append(Move(Action.RELABEL, standing, pod, without_labels=labels))
+                standing.available.discard(pod.uid)
+                return
             else:
                 self._evict(standing, pod)
                 if standing.item.rule.has_commands:

@@ -10,6 +10,7 @@ from .._kube.cluster import Cluster
 from .._kube.objects import DETACHED_ANNOTATION, TEMPLATE_HASH, Controller, Detachment, Pod
 from .._kube.snapshot import Snapshot, Workload
 from .._values import Json
+from .withdraw import withdrawal_patch
 
 
 def detach_patch(pod: Pod, deployment: Controller, floor: int) -> Json:
@@ -63,15 +64,22 @@ def _reattach(cluster: Cluster, pod: Pod, workload: Workload | None, snapshot: S
                 f"Pod {pod.key} stays detached: {workload.id} has a new revision that is not yet available. "
                 "Once it is, run hold_pool or the same command again."
             )
+            if pod.withdrawn:
+                rejoin = withdrawal_patch(pod, {})["metadata"]
+                _restore(cluster, pod, {key: rejoin[key] for key in ("uid", "labels", "annotations")})
             return
     metadata = {
         "uid": pod.uid,
-        "labels": {TEMPLATE_HASH: detachment.template_hash},
+        "labels": detachment.labels,
         "annotations": {DETACHED_ANNOTATION: None},
         "ownerReferences": detachment.owners,
     }
+    _restore(cluster, pod, metadata)
+
+
+def _restore(cluster: Cluster, pod: Pod, metadata: Json) -> None:
     try:
-        cluster.note(kinds.PODS, kube.patch(pod.path, {"metadata": metadata}))
+        cluster.note(kinds.PODS, cluster.kube.patch(pod.path, {"metadata": metadata}))
     except ApiError as error:
         if error.status not in (404, 409, 422):  # Gone, or the name is another pod's now.
             raise

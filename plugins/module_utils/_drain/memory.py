@@ -24,6 +24,8 @@ class Memory:
 
     floors: dict[WorkloadId, int] = field(default_factory=dict)
     ready_at: dict[str, float] = field(default_factory=dict)
+    withdrawn_at: dict[str, float] = field(default_factory=dict)
+    """When each withdrawn pod was first seen to have left its Services' endpoints."""
     seen: dict[str, WorkloadId] = field(default_factory=dict)
     """Every pod met on the nodes."""
     original: set[str] | None = None
@@ -49,17 +51,19 @@ class Memory:
 
     def observe(self, snapshot: Snapshot, nodes: Collection[str], now: float) -> None:
         first_look = self.original is None
-        ready_at = {}
+        ready_at, withdrawn_at = {}, {}
         for workload in snapshot.workloads.values():
             for pod in workload.pods:
                 if pod.ready:
                     # Our own clock wherever we saw it happen: a node's may be off, and gives whole seconds.
                     ready_at[pod.uid] = self.ready_at.get(pod.uid, min(pod.ready_since + 1, now) if first_look else now)
+                if pod.withdrawn and not _is_lingering_endpoint(pod, snapshot):
+                    withdrawn_at[pod.uid] = self.withdrawn_at.get(pod.uid, now)
                 if pod.node in nodes and pod.uid not in self.seen:
                     self.seen[pod.uid] = workload.id
                     self.returns[workload.id] += workload.id in self.touched and _passes_cordons(pod, workload)
             self._observe_floor(workload)
-        self.ready_at = ready_at
+        self.ready_at, self.withdrawn_at = ready_at, withdrawn_at
         if first_look:
             self.original = set(self.seen)
 
@@ -93,6 +97,15 @@ class Memory:
 
     def is_detached(self, pod: Pod, now: float) -> bool:
         return pod.detachment is not None or self.detaching.get(pod.uid, 0) > now
+
+
+def _is_lingering_endpoint(pod: Pod, snapshot: Snapshot) -> bool:
+    """Whether a Service that its withdrawal took it from has yet to drop it."""
+    left = snapshot.services_matching(
+        pod.namespace, {**pod.labels, **(pod.detachment.labels if pod.detachment else {})}
+    )
+    kept = snapshot.services_of(pod)
+    return any(pod.uid in snapshot.ready_endpoints.get(item.key, ()) for item in left if item not in kept)
 
 
 def _passes_cordons(pod: Pod, workload: Workload) -> bool:

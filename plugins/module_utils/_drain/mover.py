@@ -18,6 +18,7 @@ from .decide import Action, Move
 from .detach import detach_patch, evict
 from .memory import Memory
 from .policy import Policy
+from .withdraw import withdrawal_patch
 
 _WRITERS = 8
 _COMMAND_RETRY = 2.0
@@ -60,7 +61,7 @@ class Mover:
             except ApiError as error:
                 if error.status == 429 and "budget" not in error.message and error.transient:
                     self.paused_until = now + max(error.retry_after, 1.0)
-                if move.action in (Action.DETACH, Action.RESTART) and not (
+                if move.action in (Action.DETACH, Action.RELABEL, Action.RESTART) and not (
                     error.transient or error.status in (404, 409)
                 ):
                     raise
@@ -91,6 +92,9 @@ class Mover:
         elif move.action is Action.DETACH and owner and pod:
             patch = detach_patch(pod, owner, move.standing.floor)
             self._cluster.note(kinds.PODS, self._kube.patch(pod.path, patch, retry=False))
+        elif move.action is Action.RELABEL and pod:
+            patch = withdrawal_patch(pod, move.without_labels)
+            self._cluster.note(kinds.PODS, self._kube.patch(pod.path, patch, retry=False))
         elif move.action is Action.DELETE and pod:
             run.say(f"deleting {pod.key} past its budget, as override_budget allows")
             self._kube.delete(pod.path, pod.uid, retry=False)
@@ -114,7 +118,7 @@ def note_start(memory: Memory, move: Move) -> None:
 
 def _note_end(memory: Memory, move: Move) -> None:
     memory.busy_budgets.difference_update(budget.key for budget in move.budgets)
-    if move.action in (*_COMMANDS, Action.RESTART):
+    if move.action in (*_COMMANDS, Action.RESTART, Action.RELABEL):
         memory.busy.discard(move.standing.id)
 
 
@@ -139,7 +143,7 @@ def note_outcome(memory: Memory, move: Move, failure: str, now: float) -> None:
 def note_error(memory: Memory, move: Move, error: ApiError, now: float) -> None:
     _note_end(memory, move)
     pod = move.pod
-    if pod is None:
+    if pod is None or move.action is Action.RELABEL:
         memory.failed_commands[move.standing.id] = Refusal(Answer.RETRY, error.message, now + _DOUBT)
     elif move.action is Action.DETACH:
         memory.detaching[pod.uid] = now + (_DOUBT if error.transient else 0.2)

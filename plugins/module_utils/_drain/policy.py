@@ -45,6 +45,8 @@ class Policy:
     taint_first: bool = False
     balancer_delay: float = 60.0
     balancer_drain: float = 60.0
+    endpoint_drain: float = 5.0
+    """How long a detached pod with no preStop hook is out of its Services before it is evicted."""
     no_surge: Mapping[WorkloadId, str] = field(default_factory=dict)
     """Workloads whose successor the plan found no room for beside the old pod, and why."""
     floors: Mapping[WorkloadId, int] = field(default_factory=dict)

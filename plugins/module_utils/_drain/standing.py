@@ -49,7 +49,7 @@ class Standing:
 
     def shortfall(self) -> str:
         """Why more pods are not available."""
-        waited_for = [pod for pod in self.live if pod.uid in self._not_yet]
+        waited_for = [pod for pod in self.live if pod.uid in self._not_yet and not pod.withdrawn]
         if waited_for:
             pod = max(waited_for, key=lambda pod: (bool(pod.unschedulable or pod.waiting_reason), pod.created))
             return f"{self.id} awaits {pod.name}, which {self._not_yet[pod.uid]}"
@@ -76,6 +76,8 @@ def _unavailable(pod: Pod, item: Classified, snapshot: Snapshot, memory: Memory,
     node = snapshot.get(kinds.NODES, pod.node)
     if node is None or not node.ready:
         return f"is on {pod.node}, which is not Ready"
+    if pod.withdrawn:
+        return "has left its Services"
     if pod.uid in (memory.original or ()):
         return ""
     for service in snapshot.services_of(pod):

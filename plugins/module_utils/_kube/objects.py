@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from .._values import Json, parse_time
@@ -123,6 +123,13 @@ class Detachment:
     owners: list[Json]
     deployment: str
     floor: int
+    withdrawn: dict[str, str] = field(default_factory=dict)
+    """Labels removed to take it out of its Services."""
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """All that the pod had, and lacks now."""
+        return {**self.withdrawn, TEMPLATE_HASH: self.template_hash}
 
     def encode(self) -> str:
         return json.dumps({"format": 1, **vars(self)})
@@ -147,11 +154,15 @@ class Pod(KubeObject):
             return None
         try:
             stored = json.loads(self.annotations[DETACHED_ANNOTATION])
-            return Detachment(
-                stored["template_hash"], list(stored["owners"]), stored["deployment"], int(stored["floor"])
-            )
+            owners, floor = list(stored["owners"]), int(stored["floor"])
+            withdrawn = dict(stored.get("withdrawn", {}))
+            return Detachment(stored["template_hash"], owners, stored["deployment"], floor, withdrawn)
         except (ValueError, KeyError, TypeError, RecursionError):
             return None
+
+    @property
+    def withdrawn(self) -> bool:
+        return bool(self.detachment and self.detachment.withdrawn)
 
     @property
     def containers(self) -> list[Json]:

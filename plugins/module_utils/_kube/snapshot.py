@@ -159,7 +159,10 @@ class Snapshot:
         return SelectorIndex((service.namespace, service.selector, service) for service in self.all(kinds.SERVICES))
 
     def services_of(self, pod: Pod) -> list[Service]:
-        return self._services.matching(pod.namespace, pod.labels)
+        return self.services_matching(pod.namespace, pod.labels)
+
+    def services_matching(self, namespace: str, labels: Mapping[str, str]) -> list[Service]:
+        return self._services.matching(namespace, labels)
 
     @cached_property
     def ready_endpoints(self) -> dict[str, set[str]]:
@@ -194,10 +197,15 @@ class Snapshot:
     @cached_property
     def hash_selecting_policies(self) -> list[tuple[KubeObject, dict[str, Any]]]:
         """The pod selectors of NetworkPolicies that would see a detached pod differently."""
+        return [(policy, selector) for policy, selector in self.policy_selectors if TEMPLATE_HASH in keys_of(selector)]
+
+    @cached_property
+    def policy_selectors(self) -> list[tuple[KubeObject, dict[str, Any]]]:
+        """Every NetworkPolicy's selectors of pods, its peers' included."""
         found = []
         for policy in self.all(kinds.NETWORK_POLICIES):
             rules = (*(policy.spec.get("ingress") or ()), *(policy.spec.get("egress") or ()))
             peers = [peer for rule in rules for peer in rule.get("from") or rule.get("to") or ()]
             selectors = (holder.get("podSelector") for holder in (policy.spec, *peers))
-            found += [(policy, selector) for selector in selectors if selector and TEMPLATE_HASH in keys_of(selector)]
+            found += [(policy, selector) for selector in selectors if selector]
         return found

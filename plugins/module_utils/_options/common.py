@@ -72,4 +72,5 @@ DRAIN: Spec = {
     "taint_first": {"type": "bool", "default": False},
     "balancer_delay": {"type": "str", "default": "60s"},
     "balancer_drain": {"type": "str", "default": "60s"},
+    "endpoint_drain": {"type": "str", "default": "5s"},
 }

@@ -102,7 +102,7 @@ def replacement(pod: Pod, workload: Workload, snapshot: Snapshot) -> Demand:
     model = next((item for item in (pod, *workload.pods) if _is_current(item, workload, snapshot)), None)
     if model:
         spec = model.spec
-        labels = {**model.labels, TEMPLATE_HASH: model.detachment.template_hash} if model.detachment else model.labels
+        labels = {**model.labels, **model.detachment.labels} if model.detachment else model.labels
     else:
         spec = {**{key: pod.spec[key] for key in ("priority", "overhead") if key in pod.spec}, **written}
         labels = {**template["metadata"].get("labels", {}), TEMPLATE_HASH: "next", _REVISION_HASH: "next"}

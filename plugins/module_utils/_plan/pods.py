@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from .._drain.classify import CORDON_TAINT, DRAIN_TAINT, Classified, Method, ignores
 from .._drain.obstacles import scratch_volumes
+from .._drain.withdraw import withdrawal
 from .._findings import Finding, Verdict
 from .model import Fit, Move, Scenario
 
@@ -30,6 +31,14 @@ def pod_findings(scenario: Scenario, item: Classified) -> Iterator[Finding]:
         cause = "It has no readiness probe, so a new pod counts as serving as soon as it starts."
         remedy = "Add a probe, or give it a settle time in nodepool_workloads."
         yield Finding("warning", "no_readiness_probe", subject, cause, remedy)
+    if not item.gap and (objection := withdrawal(pod, item, scenario.snapshot, scenario.policy).objection):
+        cause = (
+            f"With no preStop hook it may drop requests as it stops. It cannot leave its Service first: {objection}."
+        )
+        remedy = (
+            "Add lifecycle: {preStop: {sleep: {seconds: 5}}} to its container, and finish open requests on SIGTERM."
+        )
+        yield Finding("warning", "abrupt_stop", subject, cause, remedy)
     if workload.id.kind != "StatefulSet" and scratch_volumes(pod):
         cause = "Its new pods start with empty emptyDir volumes."
         yield Finding("warning", "scratch_data", subject, cause, "Nothing to do if they hold only caches.")
