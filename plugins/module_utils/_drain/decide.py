@@ -246,7 +246,9 @@ class _Decider:
                     return
 
     def _surge(self, standing: Standing, attached: list[Pod]) -> None:
-        slots = standing.item.max_surge - len(standing.detached)
+        # One whose eviction is only under way may yet be refused.
+        surged = (pod for pod in standing.item.workload.pods if self.memory.is_detached(pod, self.now))
+        slots = standing.item.max_surge - sum(not pod.terminating for pod in surged)
         for index, pod in enumerate(attached):
             spare = not pod.ready and len(standing.available) >= standing.floor
             if spare and pod.uid not in self.memory.refusals:

@@ -1,0 +1,63 @@
+"""What `ansible-test sanity` would check, if it could run without the internet."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._options.modules import SPECS
+from ansible_collections.bluegreen.nodepool.plugins.plugin_utils._variables import known_variables
+
+ROOT = Path(__file__).resolve().parents[2]
+MODULES = sorted(path.stem for path in (ROOT / "plugins/modules").glob("*.py"))
+
+
+@pytest.fixture(scope="module")
+def documented():
+    command = [
+        Path(sys.executable).with_name("ansible-doc"),
+        "--json",
+        *(f"bluegreen.nodepool.{name}" for name in MODULES),
+    ]
+    done = subprocess.run(command, cwd=ROOT, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+    return {name.rpartition(".")[2]: page["doc"] for name, page in json.loads(done.stdout).items()}
+
+
+def comparable(options, nested):
+    return {
+        name: {
+            "type": option.get("type", "str"),
+            "required": option.get("required", False),
+            "choices": sorted(option.get("choices", ())),
+            "aliases": sorted(option.get("aliases", ())),
+            "default": option.get("default"),
+            "elements": option.get("elements"),
+            "options": comparable(option.get(nested, {}), nested),
+        }
+        for name, option in options.items()
+    }
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_a_module_documents_exactly_its_options(module, documented):
+    assert comparable(documented[module]["options"], "suboptions") == comparable(SPECS[module], "options")
+
+
+def test_every_module_has_its_action_and_is_in_the_action_group():
+    (group,) = yaml.safe_load((ROOT / "meta/runtime.yml").read_text())["action_groups"].values()
+
+    assert sorted(group) == MODULES
+    assert set(MODULES) <= {path.stem for path in (ROOT / "plugins/action").glob("*.py")}
+
+
+def test_the_list_of_variables_is_whole():
+    assert set(re.findall(r"\bnodepool_\w+", (ROOT / "docs/variables.md").read_text())) == known_variables()
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")):
+        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
