@@ -1,5 +1,6 @@
 """Runs of the real `ansible-playbook`."""
 
+import contextlib
 import json
 import os
 import re
@@ -32,6 +33,16 @@ def environment(home):
         "ANSIBLE_LOCAL_TEMP": f"{home}/.ansible/tmp",
         "ANSIBLE_REMOTE_TEMP": f"{home}/.ansible/tmp",
     }
+
+
+def processes_of(home):
+    """Return the /proc directories of the processes that have this home: a run's, even those that outlive it."""
+    found = []
+    for directory in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if f"\0HOME={home}\0".encode() in b"\0" + (directory / "environ").read_bytes():
+                found.append(directory)
+    return found
 
 
 class Run:

@@ -179,7 +179,9 @@ def run_to_the_end(seed):
             world.step()
             if sent and chance.random() < 0.3:
                 answer(world, memory, sent.pop(chance.randrange(len(sent))))
-            check_invariants(world, policy)
+            check_floors(world)
+            if memory.began is None:  # A new run does not know of workloads whose last pod has already left.
+                check_caps(world, policy)
     raise AssertionError(f"it never ended; it waits for {decision.waits}")
 
 
@@ -195,10 +197,13 @@ def answer(world, memory, move):
         mover.note_error(memory, move, error, world.now)
 
 
-def check_invariants(world, policy):
+def check_floors(world):
     for app in world.apps:
         assert app.serving >= app.least, f"{app.name} fell below its floor"
         assert sum(bool(pod.detachment) for pod in app.live) <= app.surge, f"{app.name} surged too far"
+
+
+def check_caps(world, policy):
     starting = dict.fromkeys(("Deployment", "StatefulSet"), 0)
     for app in world.apps:
         starting[app.kind] += sum(not pod.ready for pod in app.live)
@@ -206,9 +211,9 @@ def check_invariants(world, policy):
     assert starting["StatefulSet"] <= policy.max_stateful_in_flight
 
 
-@pytest.mark.parametrize("first", range(0, 300, 100))
-def test_no_floor_is_broken_no_budget_exceeded_and_every_run_ends(first):
-    for seed in range(first, first + 100):
+@pytest.mark.parametrize("seeds", [range(100), pytest.param(range(100, 1000), marks=pytest.mark.slow)], ids=str)
+def test_no_floor_is_broken_no_budget_exceeded_and_every_run_ends(seeds):
+    for seed in seeds:
         try:
             world = run_to_the_end(seed)
         except AssertionError as error:

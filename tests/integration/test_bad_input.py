@@ -1,0 +1,146 @@
+"""Bad input gets one clear message and no write. Each case is an inventory host, so that one run tries them all."""
+
+import base64
+import json
+import sys
+from pathlib import Path
+
+import yaml
+
+EXPIRED = "expired-token-0123456789"
+
+
+def kubeconfig_of(lab):
+    return yaml.safe_load(lab.kubeconfig.read_text())
+
+
+def with_user(lab, user):
+    config = kubeconfig_of(lab)
+    config["users"][0]["user"] = user
+    return config
+
+
+def saved(path, content, encoding="utf-8"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    text = content if isinstance(content, str) else yaml.safe_dump(content)
+    path.write_bytes(text.encode(encoding))
+    return str(path)
+
+
+def last_results(run):
+    return {event["host"]: event["result"] for event in run.events if event["host"] != "localhost"}
+
+
+def run_cases(lab, base, cases, *args, **options):
+    hosts = {
+        name: {key: value for key, value in (base | case).items() if value is not None} for name, case in cases.items()
+    }
+    return lab.playbook(
+        "migrate-pool.yml", None, "--forks=4", *args, inventory={"clusters": {"hosts": hosts}}, **options
+    )
+
+
+def test_each_mistake_is_named_before_any_write(lab, ovh, tmp_path):
+    ovh.seed_pool("small", 1)
+    ovh.seed_pool("medium", 1, "b3-16")
+    away = kubeconfig_of(lab)
+    away["clusters"][0]["cluster"]["server"] = f"https://127.0.0.1:{lab.processes.free_port()}"
+    failing_plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": "no-such-login-plugin"}
+    cases = {
+        "Did you mean ovh?": {"nodepool_provider": "ovhh"},
+        "nodepool_provider is not set": {"nodepool_provider": None},
+        "nodepool_green is not set": {"nodepool_green": ""},
+        "Did you mean nodepool_machine_type?": {"nodepool_machine_typ": "b3-32"},
+        "Blue and green are both 'small'": {"nodepool_green": "small"},
+        "There is no pool 'smal'. Did you mean small?": {"nodepool_blue": "smal"},
+        "not a legal OVHcloud pool name": {"nodepool_green": "Large_pool; rm -rf"},
+        "its flavor is b3-16, not b3-32": {"nodepool_green": "medium"},
+        "nodepool_soak is 'an hour', which is not a duration": {"nodepool_soak": "an hour"},
+        "Free plan's limit is 100": {"nodepool_size": "100"},
+        "No such file or directory": {"nodepool_kubeconfig": str(tmp_path / "absent")},
+        "is not valid YAML at line": {"nodepool_kubeconfig": saved(tmp_path / "cut", f"users: [{{token: '{EXPIRED}")},
+        "has no context 'staging'": {"nodepool_context": "staging"},
+        "has expired or is wrong": {"nodepool_kubeconfig": with_user(lab, {"token": EXPIRED})},
+        "gave no credential": {
+            "nodepool_kubeconfig": saved(tmp_path / "exec", with_user(lab, {"exec": failing_plugin}))
+        },
+        "Cannot reach the Kubernetes API": {"nodepool_kubeconfig": saved(tmp_path / "away", away)},
+        "unable to convert to bool": {"nodepool_manage_pools": "perhaps", "nodepool_kubeconfig": kubeconfig_of(lab)},
+    }
+    lab.audit.mark()
+
+    hosts = {f"case{index}": case for index, case in enumerate(cases.values())}
+    run = run_cases(lab, lab.variables() | ovh.migration(), hosts, "-vvv").failed()
+
+    results = last_results(run)
+    for host, expected in zip(hosts, cases, strict=True):
+        assert expected in results[host]["msg"]
+        assert run.recap[host]["failed"] == 1
+    assert lab.audit.writes() == []
+    for forbidden in ("Traceback", "Unexpected", EXPIRED, lab.tokens["product"]):
+        assert forbidden not in run.output
+
+
+def test_another_kind_of_cluster_a_missing_library_and_an_empty_inventory(lab, tmp_path):
+    variables = {"nodepool_provider": "ovh", "nodepool_blue": "small", "nodepool_green": "large"}
+    saved(tmp_path / "kubernetes/__init__.py", "raise ImportError('not installed')")
+
+    assert "has no NodePool resource" in lab.playbook("migrate-pool.yml", variables).failed().result["msg"]
+
+    lacking = lab.playbook("migrate-pool.yml", variables, env={"PYTHONPATH": tmp_path}).failed()
+    assert "required Python library (kubernetes)" in lacking.result["msg"]
+    assert "Traceback" not in lacking.output
+
+    empty = lab.playbook("migrate-pool.yml", inventory={"kubernetes": {"hosts": {"shop": variables}}}).failed()
+    assert "No inventory host matches clusters" in empty.result["msg"]
+    assert lab.audit.writes() == []
+
+
+def test_inventories_and_kubeconfigs_as_people_save_them(lab, ovh, tmp_path):
+    ovh.seed_pool("small", 1)
+    config, token = kubeconfig_of(lab), lab.tokens["product"]
+    api_version = "client.authentication.k8s.io/v1"
+    credential = {"apiVersion": api_version, "kind": "ExecCredential", "status": {"token": token}}
+    plugin = Path(saved(tmp_path / "my kube/login", f"#!{sys.executable}\nprint({json.dumps(credential)!r})\n"))
+    plugin.chmod(0o755)
+    saved(tmp_path / "my kube/exec", with_user(lab, {"exec": {"apiVersion": api_version, "command": "./login"}}))
+    saved(tmp_path / ".kube/windows", yaml.safe_dump(config).replace("\n", "\r\n"), "utf-8-sig")
+    certificate, key = (
+        path.read_bytes() for path in lab.control_plane.authority.issue("ops", groups=["system:masters"])
+    )
+    key_data = base64.b64encode(key).decode()
+    with_key = {"client-certificate-data": base64.b64encode(certificate).decode(), "client-key-data": key_data}
+    saved(tmp_path / "key.json", json.dumps(with_user(lab, with_key)))
+    split = [
+        saved(tmp_path / part, {key: config[key] for key in keys})
+        for part, keys in {"a": ["users"], "b": ["clusters", "contexts", "current-context"]}.items()
+    ]
+    inventory = f"""\
+[clusters]
+windows nodepool_kubeconfig=~/.kube/windows
+plugin nodepool_kubeconfig="{tmp_path}/my kube/exec"
+certificate nodepool_kubeconfig={tmp_path}/key.json
+merged nodepool_kubeconfig=
+
+[clusters:vars]
+nodepool_provider=OVH
+nodepool_blue=small
+nodepool_green=large
+nodepool_size=2
+nodepool_soak=90
+nodepool_allow=downtime:shop/db, interrupt
+nodepool_manage_pools=true
+nodepool_stop_after=Plan
+"""
+    path = saved(tmp_path / "hosts.ini", inventory.replace("\n", "\r\n"))
+    environment = {"HOME": tmp_path, "KUBECONFIG": ":".join(split)}
+
+    run = lab.playbook("migrate-pool.yml", None, "-vvv", inventory=Path(path), env=environment).succeeded()
+
+    for host in ("windows", "plugin", "certificate", "merged"):
+        assert not last_results(run)[host]["plan"]["blocked"]
+    assert token not in run.output
+    assert key_data[:60] not in run.output
+    assert not [
+        file for file in (run.home / ".ansible").rglob("*") if file.is_file() and b"PRIVATE KEY" in file.read_bytes()
+    ]
