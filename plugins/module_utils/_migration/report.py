@@ -48,6 +48,18 @@ def _loads_data(loads: Sequence[NodeLoad]) -> list[Json]:
     return nodes
 
 
+def replace_file(path: str, text: str) -> None:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    unfinished = f"{path}.{os.getpid()}.tmp"
+    try:
+        with open(unfinished, "w", encoding="utf-8", errors="replace") as file:
+            file.write(text)
+        os.replace(unfinished, path)
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.remove(unfinished)
+
+
 class Report:
     """Does nothing without a directory."""
 
@@ -119,8 +131,8 @@ class Report:
         self._data.update(state=state, summary=summary, failure=failure, written=format_time(time.time()))
         paths = {"json": f"{self._stem}.json", "html": f"{self._stem}.html"}
         try:
-            self._replace(paths["json"], json.dumps(self._data, separators=(",", ":")))
-            self._replace(paths["html"], page(self._data))
+            replace_file(paths["json"], json.dumps(self._data, separators=(",", ":")))
+            replace_file(paths["html"], page(self._data))
         except OSError as error:
             self._run.warn(f"The report could not be written to {self._directory}: {error.strerror}.")
             return {}
@@ -133,14 +145,3 @@ class Report:
             if all(data[key] == self._blank[key] for key in ("format", "cluster", "blue", "green")) and page(data):
                 return dict(data)
         return None
-
-    def _replace(self, path: str, text: str) -> None:
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        unfinished = f"{path}.{os.getpid()}.tmp"
-        try:
-            with open(unfinished, "w", encoding="utf-8", errors="replace") as file:
-                file.write(text)
-            os.replace(unfinished, path)
-        finally:
-            with contextlib.suppress(FileNotFoundError):
-                os.remove(unfinished)

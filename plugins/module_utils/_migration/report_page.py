@@ -57,6 +57,10 @@ def page(data: Json) -> str:
         *_section("Pods on nodes", [_packing(data["nodes"])]),
         *_section("Workloads", _workloads(plan["workloads"], data["timeline"])),
     ]
+    return document(title, body)
+
+
+def document(title: str, body: Sequence[Markup]) -> str:
     head = Markup(
         f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
         f'<meta name="viewport" content="width=device-width"><style>{_STYLE}</style>'
@@ -70,7 +74,7 @@ def _section(title: str, parts: Sequence[Markup]) -> list[Markup]:
     return [tag("h2", title), *parts] if parts else []
 
 
-def _table(headings: Iterable[object], rows: Iterable[Iterable[object]]) -> Markup:
+def table(headings: Iterable[object], rows: Iterable[Iterable[object]]) -> Markup:
     lines = (tag("tr", *(tag("td", cell) for cell in row)) for row in rows)
     return tag("table", tag("tr", *(tag("th", heading) for heading in headings)), *lines)
 
@@ -97,7 +101,7 @@ def _difference(data: Json) -> list[Markup]:
         return "-" if value is None else value if isinstance(value, str) else json.dumps(value)
 
     rows = [(item["field"], shown(item["blue"]), shown(item["green"])) for item in data["plan"].get("difference", ())]
-    return [_table(("Field", data["blue"], data["green"]), rows)] if rows else []
+    return [table(("Field", data["blue"], data["green"]), rows)] if rows else []
 
 
 def _finding(group: Group) -> Markup:
@@ -186,7 +190,7 @@ def _workloads(workloads: Sequence[Json], timeline: Json) -> list[Markup]:
                 _chart(points, start, length),
             ]
         rows.append(row)
-    return [_table(headings, rows)] if rows else []
+    return [table(headings, rows)] if rows else []
 
 
 def _chart(points: Sequence[Sequence[float]], start: float, length: float) -> Markup:
