@@ -26,6 +26,7 @@ class StandIn(ABC):
     provider: str  # the value of `nodepool_provider`
     small: str  # machine types
     large: str
+    autoscales = True  # whether `seed_pool` takes `autoscaling`
 
     def __init__(self, lab):
         self.lab = lab
@@ -63,6 +64,13 @@ class StandIn(ABC):
     @abstractmethod
     def writes(self):
         """How many changing requests the provider has had from the product."""
+
+    def intercept_write(self, what, carry_out):
+        """Pass each changing request to the provider's own API through this, so that `make chaos` can cut there.
+
+        `what` must read the same in every run. Return `carry_out()`, or None if the caller has been killed.
+        """
+        return carry_out()
 
     def variables(self):
         """Return the inventory variables that select this provider and locate it."""

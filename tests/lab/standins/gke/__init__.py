@@ -62,6 +62,7 @@ class Gke(StandIn):
         self.container, self.compute = ContainerApi(self.cloud), ComputeApi(self.cloud)
         routes = self.container.routes() + self.compute.routes()
         self.server = Server(routes, self.cloud.lock, [self.lab.tokens["product"]], self.lab.errors)
+        self.server.intercept_write = lambda *write: self.intercept_write(*write)
         # What AWX's credential holds.
         self.key = {"type": "service_account", "project_id": PROJECT, "client_email": ACCOUNT}
         self.key |= {"private_key": _private_key(), "token_uri": f"{self.server.url}/token"}

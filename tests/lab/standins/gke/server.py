@@ -54,7 +54,8 @@ class Server:
         self._routes, self._lock, self._errors = routes, lock, errors
         self._faults = []
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._http.answer = self._answer
+        self._http.answer = self._intercepted
+        self.intercept_write = lambda what, carry_out: carry_out()
         self.url = f"http://127.0.0.1:{self._http.server_port}"
         threading.Thread(target=self._http.serve_forever, args=(0.05,), daemon=True).start()
 
@@ -73,6 +74,13 @@ class Server:
     def fail(self, pattern, refusal=None, *, applied=False, times=1):
         """Refuse matching requests, or without a refusal cut their connection. `applied` carries them out first."""
         self._faults.append(Fault(pattern, refusal, applied, times))
+
+    def _intercepted(self, method, url, *rest):
+        path = urlsplit(url).path
+        if path == "/token" or not Request(method, path, {}, {}).is_write:
+            return self._answer(method, url, *rest)
+        what = re.sub(r"-\w+-grp", "", "/".join(path.split("/")[-2:]))
+        return self.intercept_write(f"{method} {what}", lambda: self._answer(method, url, *rest))
 
     def _answer(self, method, url, data, authorization):
         """Return a status and a body, or None to hang up."""

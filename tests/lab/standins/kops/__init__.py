@@ -67,7 +67,7 @@ class Kops(StandIn):
         self.executable.chmod(0o755)
         self._worker = Worker("kops", self.lab.errors)
         self._server = _Server(f"{self.executable}.socket", _Handler)
-        self._server.run, self._server.errors = self._run, self.lab.errors
+        self._server.run, self._server.errors = self._intercepted, self.lab.errors
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
         self.control_plane_node = self._seed("control-plane", 1, self.small, role="Master")[0]
         self._worker.soon(self._tick)
@@ -173,6 +173,11 @@ class Kops(StandIn):
             self._desired[name] = size
             self.apply()
             return sorted(self._add_node(name) for _ in range(size))
+
+    def _intercepted(self, arguments, *rest):
+        if not WRITE.fullmatch(" ".join(arguments)):
+            return self._run(arguments, *rest)
+        return self.intercept_write(f"kops {arguments[0]}", lambda: self._run(arguments, *rest)) or (1, "", "")
 
     def _run(self, arguments, given, environment):
         line = " ".join(arguments)

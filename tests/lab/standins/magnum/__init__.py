@@ -50,7 +50,7 @@ class Magnum(StandIn):
         self.api.add(self._row("default-master", 1, self.small) | {"role": "master", "is_default": True})
         self.ca = self.lab.control_plane.authority.cert_file.read_text()
         self.cloud.route("GET /magnum/v1/certificates/[^/]+", lambda _: {"pem": self.ca})
-        self.cloud.route("[A-Z]+ /magnum/v1.*", self.api.answer)
+        self.cloud.route("[A-Z]+ /magnum/v1.*", self._answer)
         self._worker.soon(self._tick)
 
     def stop(self):
@@ -104,6 +104,12 @@ class Magnum(StandIn):
             self._add_node(row)
         self.lab.machines.wait_ready(self._nodes[name][-1])
         return self._nodes[name][-1]
+
+    def _answer(self, request):
+        if request.method == "GET":
+            return self.api.answer(request)
+        what = f"{request.method} {'resize' if request.path.endswith('resize') else 'node group'}"
+        return self.intercept_write(what, lambda: self.api.answer(request))
 
     def _row(self, name, size, flavor):
         row = {"uuid": str(uuid.uuid4()), "name": name, "node_count": size, "flavor_id": flavor, "role": "worker"}

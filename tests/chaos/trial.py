@@ -1,0 +1,81 @@
+"""One small cluster behind the fault proxy, one migration or rollback of it, and the checks at its end."""
+
+import contextlib
+
+from lab.manifests import budget, deployment, service, statefulset
+from lab.proxy import FaultProxy
+from lab.standins import stand_in
+
+from chaos.cuts import Cutter
+from chaos.state import leftovers, records, state_of
+from chaos.weather import Weather
+
+PLAYBOOKS = {"migration": "migrate-pool.yml", "rollback": "rollback-pool.yml"}
+QUICK = {"nodepool_soak": "0", "nodepool_balancer_delay": "0", "nodepool_balancer_drain": "0", "nodepool_timeout": "5m"}
+
+
+class Trial:
+    def __init__(self, lab, provider, proxy, course):
+        self.lab, self.provider, self.proxy, self.course = lab, provider, proxy, course
+        self.variables = provider.migration() | QUICK
+        provider.seed_pool(self.variables["nodepool_blue"], 2, autoscaling=(1, 3) if provider.autoscales else None)
+        lab.apply(
+            deployment("web"),
+            service("web", spec={"type": "NodePort"}),
+            statefulset("db", 2),
+            budget("db", max_unavailable=1),
+        )
+        self.start = state_of(lab, provider)
+        if course == "rollback":
+            lab.playbook(PLAYBOOKS["migration"], self.variables | {"nodepool_stop_after": "drain"}).succeeded()
+
+    def run_with_cuts(self, cuts=(), on_cut=lambda cut: None):
+        """Run the same command until it ends by itself. Return the `Cutter`, which knows the writes and the cuts."""
+        cutter = Cutter(self.lab, cuts)
+        self.proxy.intercept, self.provider.intercept_write = cutter.at_api_server, cutter.at_provider
+        while True:
+            cutter.run = run = self.lab.start_playbook(PLAYBOOKS[self.course], self.variables)
+            run.wait(900)
+            if cutter.run:
+                assert run.rc == 0, f"the run failed after the cuts {[str(cut) for cut in cutter.made]}: {run}"
+                return cutter
+            on_cut(cutter.made[-1])
+
+    def run_in_weather(self, seed):
+        """One run, which must succeed. Return the count of each fault that it met."""
+        self.proxy.intercept = weather = Weather(self.proxy, seed)
+        self.lab.playbook(PLAYBOOKS[self.course], self.variables, timeout=900).succeeded()
+        return weather.faults
+
+    def check(self, expected=None):
+        """Return the end state, once it has passed. A rollback must end where the cluster began."""
+        lab = self.lab
+        expected = self.start if self.course == "rollback" else expected
+
+        def faults():
+            state = state_of(lab, self.provider)
+            differences = [key for key in expected or () if state[key] != expected[key]]
+            return leftovers(lab) + [f"{key} are {state[key]}, not {expected[key]}" for key in differences]
+
+        lab.wait_for(lambda: not faults(), lambda: f"a clean end: {'; '.join(faults())}", 40)
+        assert lab.referee.dark() == lab.referee.killed == [], lab.referee.table()
+        assert lab.referee["db"].fewest == 1, lab.referee.table()
+        state = state_of(lab, self.provider)
+        if self.course == "migration":
+            green = self.variables["nodepool_green"]
+            ours = [pod[:3] for pod in state["pods"] if pod[0] in ("db", "web")]
+            assert ours == [(app, green, True) for app in ("db", "db", "web")], state["pods"]
+            assert self.variables["nodepool_blue"] not in state["pools"], state["pools"]
+            assert [record["state"] for record in records(lab)] == ["finished"]
+        return state
+
+
+@contextlib.contextmanager
+def trial(lab, provider, course):
+    """`course` is `migration` or `rollback`. The lab is reset afterwards."""
+    try:
+        with FaultProxy(lab) as proxy, stand_in(provider, lab) as cloud:
+            yield Trial(lab, cloud, proxy, course)
+    finally:
+        lab.reset()
+    lab.raise_errors()
