@@ -231,10 +231,12 @@ def _pool(name: str, spec: Json) -> Pool:
 def _observed(item: KubeObject, nodes: Sequence[Node]) -> Pool:
     own = tuple(node for node in nodes if node.labels.get(POOL_LABEL) == item.name)
     pool = _pool(item.name, item.spec)
+    # While every Node names its pool, none can be an unseen member, and machines that never came hold no pod.
+    presumed = 0 if all(POOL_LABEL in node.labels for node in nodes) else pool.size
     return Pool(
         **{**pool.design(), "version": own[0].kubelet_version if own else None},
         identity=item.uid,
-        machines=max(pool.size, item.status.get("currentNodes") or 0),
+        machines=max(presumed, item.status.get("currentNodes") or 0),
         nodes=own,
         deleting=item.terminating,
     )
