@@ -43,6 +43,7 @@ class Run:
     progress_path: str | None = None
     command_arguments: list[str] = field(default_factory=list)
     """The playbook's own `-i` arguments and variable files, for commands that a message suggests."""
+    command_is_whole: bool = True
     read_only: bool = False
     secrets: set[str] = field(default_factory=set)
     topic: str = ""
@@ -120,12 +121,15 @@ class Run:
         with self._outage_mutex:
             return (self._outage_since or time.monotonic()) - self.outage_seconds
 
+    def masked(self, text: str) -> str:
+        for secret in tuple(self.secrets):
+            text = text.replace(secret, "********")
+        return text
+
     def _append(self, kind: str, text: str) -> None:
         if not self.progress_path:
             return
-        for secret in tuple(self.secrets):
-            text = text.replace(secret, "********")
-        line = json.dumps({"kind": kind, "text": one_line(f"{self.topic} {text}", 2000)})
+        line = json.dumps({"kind": kind, "text": one_line(f"{self.topic} {self.masked(text)}", 2000)})
         # Losing a progress line must not stop a drain.
         with contextlib.suppress(OSError), open(self.progress_path, "a", encoding="utf-8") as file:
             file.write(line + "\n")

@@ -85,6 +85,11 @@ class Session:
     def lock(self) -> Lock:
         return Lock(self.kube, self.params["namespace"], self.temp_dir)
 
+    @property
+    def has_lock(self) -> bool:
+        """Without connecting to find out."""
+        return "lock" in vars(self) and self.lock.held
+
     @cached_property
     def consents(self) -> Consents:
         return Consents.parse(self.params.get("allow") or ())

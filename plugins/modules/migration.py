@@ -25,10 +25,10 @@ options:
     description:
       - V(plan) writes nothing, and says where to start. V(provision), V(drain), V(soak) and V(retire) go forward.
       - V(hold) makes a stopped migration safe, and V(rollback) undoes it.
-      - V(release) gives up the lock after a last hook.
+      - V(lock) takes the lock before a first hook, and V(release) gives it up after a last one.
     type: str
     default: plan
-    choices: [plan, provision, drain, soak, retire, hold, rollback, release]
+    choices: [plan, provision, drain, soak, retire, hold, rollback, lock, release]
   reason:
     description: Instead of running the phase, fail for this reason and apply O(on_failure). For a hook that failed.
     type: str

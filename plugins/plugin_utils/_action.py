@@ -6,6 +6,7 @@ import getpass
 import json
 import multiprocessing
 import os
+import re
 import socket
 from collections.abc import Mapping
 from typing import Any
@@ -23,6 +24,13 @@ from ..module_utils._run import ENVIRONMENT_KEY, process_birth
 from ..module_utils._values import Json, one_line
 from ._progress import ProgressTail
 from ._variables import check_hooks, options_from_variables
+
+_PLAIN_VARIABLES = frozenset(
+    (
+        *("hosts", "provider", "kubeconfig", "context", "namespace", "manage_pools", "machine_type", "size", "version"),
+        *("allow", "soak", "timeout", "on_failure"),
+    )
+)
 
 
 class LiveAction(ActionBase):
@@ -44,7 +52,7 @@ class LiveAction(ActionBase):
         if birth is None:
             return {**result, "failed": True, "msg": "ansible-playbook has ended."}
         run: Json = {"cluster": cluster, "holder": f"{_user()}@{socket.gethostname()} (pid {pid}.{birth}, {cluster})"}
-        run["command_arguments"] = _command_arguments()
+        run["command_arguments"], run["command_is_whole"] = _command_arguments()
 
         def show(text: str) -> None:
             if not self._task.no_log:
@@ -96,15 +104,20 @@ def _user() -> str:
         return str(os.getuid())
 
 
-def _command_arguments() -> list[str]:
-    """Never a literal `-e`, which may hold a secret."""
+def _command_arguments() -> tuple[list[str], bool]:
+    """Of a literal `-e`, only what can hold no secret. Also says whether that is all."""
     inventories = [
         source for source in context.CLIARGS.get("inventory") or () if source not in constants.DEFAULT_HOST_LIST
     ]
-    files = [source for source in context.CLIARGS.get("extra_vars") or () if source.startswith("@")]
-    return [
-        word
-        for flag, sources in (("-i", inventories), ("-e", files))
-        for source in sources
-        for word in (flag, str(source))
-    ]
+    words, whole = [word for source in inventories for word in ("-i", str(source))], True
+    for source in context.CLIARGS.get("extra_vars") or ():
+        if source.startswith("@"):
+            words += ["-e", str(source)]
+            continue
+        for pair in source.split():
+            name, _, value = pair.removeprefix("nodepool_").partition("=")
+            if name in _PLAIN_VARIABLES and re.fullmatch(r"[\w.,:/*~@+-]+", value) and not {*"{'\""} & {*source}:
+                words += ["-e", pair]
+            elif name not in ("blue", "green", "stop_after"):
+                whole = False
+    return words, whole

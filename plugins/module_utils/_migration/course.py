@@ -41,6 +41,8 @@ def find_course(migration: Migration) -> Course | None:
     if green is None and not request.managed:
         raise InputError(f"{no_such_pool(migration.green, pools)} With manage_pools off, create green first.")
     wanted = adopted(migration, green) if green else migration.provider.design(request.green, blue)
+    if blue is None and migration.stored is None:
+        migration.run.warn(f"{no_such_pool(migration.blue, pools)} No migration of it is on record, either.")
     if blue is None or _left_empty(migration, blue):
         return None
     if green and request.managed and not request.green.machine_type and green.machine_type != blue.machine_type:
@@ -93,16 +95,14 @@ def _resumed(migration: Migration, record: Record) -> Course:
             was = "without it" if recorded.get(name) is None else f"with {recorded[name]!r}"
             raise InputError(
                 f"{migration.session.label(name)} is {value!r}, but the unfinished migration of {record.describe()} "
-                f"began {was}. Put that back to continue, or roll back first:\n  {migration.command('rollback_pool')}"
+                f"began {was}. Put that back to continue, or roll back first."
             )
     check_blue_identity(migration, record)
     blue, green = migration.pools.get(record.blue), migration.pools.get(record.green)
     batches = [replace(record, batch=index).current_batch for index in range(record.batch, len(record.batches))]
     if record.state == "rolling_back":
         if not (record.failure and migration.request.on_failure == "rollback"):
-            raise InputError(
-                f"A rollback to {record.blue} is unfinished. End it:\n  {migration.command('rollback_pool')}"
-            )
+            raise InputError(f"A rollback to {record.blue} is unfinished. Finish it, or call it off with hold_pool.")
         return Course(batches, "provision")
     same_green = green is not None and record.green_identity in ("", green.identity)
     if record.state == "held" or (blue and not blue.deleting and not same_green):

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 
 from .._errors import InputError, MustStopError, NodePoolError
-from .._kube import kinds
 from .._plan.render import plan_data, plan_lines
 from .._pools.steps import NeedsHelpError
 from .._providers.base import ByHand
@@ -14,6 +13,8 @@ from .._session import Session
 from .._values import Json, format_time, one_line
 from . import phases, recovery
 from .course import find_course
+from .failure import ExplainedError, after_failure, as_it_stands, commands, roll_back_after
+from .gates import failing_now
 from .migration import Migration
 from .planning import plan_on_real_nodes, plan_phase, sized
 from .provision import begin, provision
@@ -30,31 +31,56 @@ _WORK: dict[str, Callable[[Migration], None]] = {
 
 def run_phase(session: Session) -> Json:
     phase = session.run.topic = session.params["phase"]
-    session.cluster_reached = phase not in ("plan", "hold", "rollback")
+    session.cluster_reached = phase not in ("plan", "hold", "rollback", "lock")
+    if phase in ("lock", "release"):
+        return _lock_only(session, keep=phase == "lock")
+    try:
+        result = {"next": None, **_start(session, phase)}
+    except Exception:
+        if session.has_lock:
+            session.lock.release()
+        raise
+    hook_follows = session.params["hooks"].get(f"after_{phase}") and "by_hand" not in result
+    if session.has_lock and result["next"] is None and not hook_follows:
+        session.lock.release()
+    return {**result, "locked": session.has_lock}
+
+
+def _lock_only(session: Session, keep: bool) -> Json:
+    """For the hooks before a run's first phase and after its last."""
+    lock = session.lock
+    if not session.run.read_only and (keep or lock.holder() == session.run.holder):
+        lock.acquire(for_playbook=True)
+        if not keep:
+            lock.release()
+    return {"next": None, "locked": lock.held}
+
+
+def _start(session: Session, phase: str) -> Json:
+    reason = session.params["reason"]
+    if phase != "plan" and session.params["hooks"].get(f"before_{phase}") and not (session.run.read_only or reason):
+        session.lock.acquire(for_playbook=True)  # Taken for the hook, and this call's to give back.
     if phase in ("hold", "rollback") and not _name_pools(session):
-        return {"changed": False, "next": None, "locked": False, "msg": "No migration is unfinished."}
+        if reason:
+            raise NodePoolError(f"{one_line(reason, 1000)}\nNo migration is unfinished.")
+        session.run.say("no migration is unfinished")
+        return {"changed": False, "msg": "No migration is unfinished."}
     migration = Migration(session)
     try:
-        result = {"next": None, **_dispatch(migration, phase)}
+        result = _dispatch(migration, phase)
     except NeedsHelpError as pause:
         if isinstance(pause.step, ByHand):
             session.run.say(f"stopped for you to act: {pause.step.instructions}")
         result = {"next": None if isinstance(pause.step, ByHand) else phase, **pause.result}
     except NodePoolError as error:
         error.details.update(_report(migration, phase, error.details, str(error)))
-        if session.lock.held:
-            session.lock.release()
-        raise
-    result.update(_report(migration, phase, result))
-    hook_follows = session.params["hooks"].get(f"after_{phase}") and "by_hand" not in result
-    if session.lock.held and result["next"] is None and not hook_follows:
-        session.lock.release()
-    return {**result, "locked": session.lock.held}
+        raise as_it_stands(migration, error) from None
+    return {**result, **_report(migration, phase, result)}
 
 
 def _report(migration: Migration, phase: str, result: Json, failure: str = "") -> Json:
     """A call that made no plan and changed nothing leaves an earlier report as it is."""
-    if "plan" not in result and (phase in ("plan", "release") or not migration.run.changed):
+    if "plan" not in result and (phase == "plan" or not migration.run.changed):
         return {}
     record = migration.unfinished or (migration.stored if phase in PHASES else None)
     if record:
@@ -71,7 +97,12 @@ def _name_pools(session: Session) -> bool:
     """Whoever is paged need not know the names, if only one migration is unfinished."""
     params = session.params
     if not (params["blue"] and params["green"]):
-        unfinished = [record for record in Records(session.kube, params["namespace"]).all() if not record.finished]
+        unfinished = [
+            record
+            for record in Records(session.kube, params["namespace"]).all()
+            if not record.finished
+            and (params["blue"] or record.blue, params["green"] or record.green) == (record.blue, record.green)
+        ]
         if len(unfinished) > 1:
             names = "; ".join(record.describe() for record in unfinished)
             raise InputError(f"Several migrations are unfinished: {names}. Set nodepool_blue and nodepool_green.")
@@ -83,34 +114,35 @@ def _name_pools(session: Session) -> bool:
 
 def _dispatch(migration: Migration, phase: str) -> Json:
     session = migration.session
-    if phase == "release":
-        if not migration.run.read_only and session.lock.holder() == migration.run.holder:
-            session.lock.acquire()
-        return {}
     if reason := session.params["reason"]:
-        raise _reported_failure(migration, NodePoolError(one_line(reason, 1000)))
+        raise _reported_failure(migration, phase, NodePoolError(one_line(reason, 1000)))
     if phase in PHASES and not migration.run.read_only:
         session.lock.acquire(for_playbook=True)
         migration.read()
         return _forward(migration, phase)
     migration.read()
-    if phase == "hold":
-        return _hold(migration)
-    if phase == "rollback":
-        return _rollback(migration)
-    return plan_phase(migration)
+    if phase in ("hold", "rollback"):
+        for other in () if migration.unfinished else migration.others:
+            migration.run.warn(f"The migration of {other.describe()} is unfinished, but this run names other pools.")
+        return _hold(migration) if phase == "hold" else _rollback(migration)
+    result = plan_phase(migration)
+    if "plan" in result:
+        for problem in failing_now(migration.request.health.gates):
+            migration.run.warn(f"Already, {problem}. Blue is retired only once it passes.")
+    return result
 
 
-def _reported_failure(migration: Migration, error: NodePoolError) -> NodePoolError:
-    """A hook or a host's task has failed. Before this run's first write there is nothing to make safe."""
+def _reported_failure(migration: Migration, phase: str, error: NodePoolError) -> NodePoolError:
+    """A hook or a host's task has failed. Without the lock, this run has written nothing that needs making safe."""
     lock = migration.session.lock
-    if migration.run.read_only or lock.holder() != migration.run.holder:
-        return error
-    lock.acquire()
+    if not migration.run.read_only and lock.holder() == migration.run.holder:
+        lock.acquire()
     migration.read()
-    if migration.unfinished and migration.record.state == "rolling_back":
-        return NodePoolError("\n".join([str(error), *_commands(migration, {"finish going back": "rollback_pool"})]))
-    return _after_failure(migration, error)
+    if migration.unfinished:
+        return after_failure(migration, error, may_roll_back=phase != "rollback") if lock.held else error
+    if phase in ("retire", "rollback"):
+        return NodePoolError(f"{error}\nNo migration of {migration.blue} to {migration.green} is unfinished.")
+    return NodePoolError("\n".join([str(error), "The migration has not begun.", *commands(migration)]))
 
 
 def _lock_and_read_again(migration: Migration) -> None:
@@ -122,9 +154,10 @@ def _lock_and_read_again(migration: Migration) -> None:
 def _forward(migration: Migration, phase: str) -> Json:
     course = find_course(migration)
     if course is None:
-        return {}
+        return {"finished_before": True}
     if migration.unfinished and migration.record.state == "rolling_back":
-        raise _after_failure(migration, NodePoolError(migration.record.failure))
+        failure = migration.record.failure
+        raise ExplainedError("\n".join([failure, roll_back_after(migration, failure), *commands(migration)]))
     if phase == "provision" and course.phase == "provision":
         begin(migration, sized(migration, course))
     record = migration.record
@@ -142,7 +175,12 @@ def _forward(migration: Migration, phase: str) -> Json:
         except MustStopError:
             raise
         except NodePoolError as error:
-            raise _after_failure(migration, error) from None
+            raise after_failure(migration, error) from None
+        except NeedsHelpError:
+            raise
+        except Exception as bug:  # Even a bug of ours must not leave blue cordoned.
+            after_failure(migration, NodePoolError(f"Unexpected {type(bug).__name__}."), may_roll_back=False)
+            raise
     return _outcome(migration, phase)
 
 
@@ -180,35 +218,6 @@ def _outcome(migration: Migration, phase: str) -> Json:
     return {"next": following, "summary": summary_data(record)}
 
 
-def _after_failure(migration: Migration, error: NodePoolError) -> NodePoolError:
-    """Hold or roll back here, so that no other cluster waits. The error says how things stand and what to type."""
-    if not migration.unfinished:
-        return error
-    ways = {"go on": "migrate_pool", "go back": "rollback_pool"}
-    try:
-        migration.read_pools(migration.cluster.read_afresh([kinds.NODES]).nodes)
-        going_back = migration.record.state == "rolling_back"
-        state = "" if going_back else recovery.hold(migration, str(error))
-        if migration.past_return:
-            del ways["go back"]
-        elif going_back or migration.request.on_failure == "rollback":
-            migration.run.say(f"failed, so rolling back: {one_line(error)}")
-            try:
-                state, ways = recovery.roll_back(migration, str(error)), {"try again": "migrate_pool"}
-            except MustStopError:
-                raise
-            except NodePoolError as second:
-                state = f"The rollback failed too: {second}\n{recovery.hold(migration)}"
-    except NodePoolError as second:
-        state = f"The cluster could not be put on hold ({second}) Nodes may be cordoned and pods detached."
-        ways = {"make it safe": "hold_pool", **ways}
-    return NodePoolError("\n".join([str(error), state, *_commands(migration, ways)]), **error.details)
-
-
-def _commands(migration: Migration, ways: dict[str, str]) -> list[str]:
-    return [f"To {aim}: {migration.command(playbook)}" for aim, playbook in ways.items()]
-
-
 def _hold(migration: Migration) -> Json:
     needed = recovery.needs_hold(migration)
     if not needed or migration.run.read_only:
@@ -217,8 +226,7 @@ def _hold(migration: Migration) -> Json:
             "msg": "The migration would be put on hold." if needed else "There is nothing to make safe.",
         }
     _lock_and_read_again(migration)
-    ways = {"go on": "migrate_pool"} | ({} if migration.past_return else {"go back": "rollback_pool"})
-    lines = [recovery.hold(migration), *_commands(migration, ways)]
+    lines = [recovery.hold(migration), *commands(migration)]
     for line in lines:
         migration.run.say(line)
     return {"msg": "\n".join(lines)}
@@ -243,7 +251,6 @@ def _rollback(migration: Migration) -> Json:
     except MustStopError:
         raise
     except NodePoolError as error:
-        lines = [str(error), recovery.hold(migration), *_commands(migration, {"finish going back": "rollback_pool"})]
-        raise NodePoolError("\n".join(lines), **error.details) from None
+        raise after_failure(migration, error, may_roll_back=False) from None
     run.say(message)
     return {"msg": message, "plan": plan_data(plan)}

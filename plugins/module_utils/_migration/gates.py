@@ -17,6 +17,8 @@ from .._values import Json, one_line, parse_duration
 
 MAX_REPLY_BYTES = 8 * 1024 * 1024
 _TIMEOUT = 10
+# The timeout is for each packet, so a reply that trickles in could keep an old pass alive.
+STALE_AFTER = 3.0 * _TIMEOUT
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,9 @@ class Reading:
     problem: str
     """Empty when the gate passes."""
     has_data: bool = True
+
+
+_UNREAD = Reading("has not answered yet", has_data=False)
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,12 @@ class Gate:
             raise InputError(f"The url of gate {name!r} is not an http or https address. Correct it.")
         if bool(options["query"]) != (options["min"] is not None or options["max"] is not None):
             raise InputError(f"Gate {name!r} needs both a query and a min or max, or neither. Add what is missing.")
+        if None not in (options["min"], options["max"]) and options["min"] > options["max"]:
+            raise InputError(f"The min of gate {name!r} is above its max, so it could never pass. Correct one.")
+        for key, value in (options["headers"] or {}).items():
+            secrets.update(filter(None, [str(value).strip()]))
+            if not (str(value).strip().isprintable() and str(value).isascii()):
+                raise InputError(f"The header {key} of gate {name!r} is not one line of ASCII. Correct it.")
         interval, grace = (parse_duration(options[key], f"{key} of gate {name!r}") for key in ("interval", "grace"))
         return cls(name, options, max(interval, 0.2), grace)
 
@@ -57,7 +68,7 @@ class Gate:
             url = (
                 f"{url.rstrip('/').removesuffix('/api/v1/query')}/api/v1/query?{urlencode({'query': options['query']})}"
             )
-        headers = {str(key): str(value) for key, value in (options["headers"] or {}).items()}
+        headers = {str(key): str(value).strip() for key, value in (options["headers"] or {}).items()}
         try:
             try:
                 reply = open_url(
@@ -109,19 +120,33 @@ class GateReader:
 
     def __init__(self, gates: Sequence[Gate], on_reading: Callable[[], None]) -> None:
         self._gates = gates
-        self._readings: dict[int, Reading] = {}
+        self._readings: dict[int, tuple[Reading, float]] = {}
         for index, gate in enumerate(gates):
             threading.Thread(target=self._poll, args=(index, gate, on_reading), daemon=True).start()
 
     def latest(self) -> list[tuple[Gate, Reading]]:
-        unread = Reading("has not been read yet", has_data=False)
-        return [(gate, self._readings.get(index, unread)) for index, gate in enumerate(self._gates)]
+        return [(gate, self._current(index, gate)) for index, gate in enumerate(self._gates)]
+
+    def _current(self, index: int, gate: Gate) -> Reading:
+        reading, taken = self._readings.get(index, (_UNREAD, math.inf))
+        stale = time.monotonic() > taken + gate.interval + STALE_AFTER
+        return Reading("gets no complete answer", has_data=False) if stale else reading
 
     def _poll(self, index: int, gate: Gate, on_reading: Callable[[], None]) -> None:
         try:
             while True:
-                self._readings[index] = gate.read()
+                self._readings[index] = gate.read(), time.monotonic()
                 on_reading()
                 time.sleep(gate.interval)
         finally:
-            self._readings[index] = Reading("can no longer be read", has_data=False)
+            self._readings[index] = Reading("can no longer be read", has_data=False), math.inf
+
+
+def failing_now(gates: Sequence[Gate]) -> list[str]:
+    """One reading of each, for the plan: a wrong address should not first show in the soak."""
+    arrived = threading.Event()
+    reader, end = GateReader(gates, arrived.set), time.monotonic() + _TIMEOUT + 1
+    while any(reading is _UNREAD for _, reading in reader.latest()) and time.monotonic() < end:
+        arrived.wait(0.1)
+        arrived.clear()
+    return [f"gate {gate.name} {reading.problem}" for gate, reading in reader.latest() if reading.problem]

@@ -11,8 +11,18 @@ from .._kube.snapshot import Snapshot, Workload, WorkloadId
 from .._values import Json, parse_time
 
 RESTART_LIMIT = 3
-_START_FAILURES = ("CrashLoopBackOff", "ImagePullBackOff", "ErrImagePull", "CreateContainerError", "RunContainerError")
-_NODE_PRESSURES = ("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable")
+_START_FAILURES = (
+    "CrashLoopBackOff",
+    "ImagePullBackOff",
+    "ErrImagePull",
+    "CreateContainerError",
+    "RunContainerError",
+    "CreateContainerConfigError",
+)
+_NODE_FAULTS = (
+    *("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable"),
+    *("KernelDeadlock", "ReadonlyFilesystem"),  # The node problem detector's.
+)
 _RECENT = 3600.0
 
 
@@ -135,6 +145,9 @@ def _pod_trouble(
         return Trouble(f"restarts {identity}", identity.key, text, final=True)
     if pod.waiting_reason in _START_FAILURES:
         return Trouble(f"start {identity}", identity.key, f"{where} does not start ({pod.waiting_reason})")
+    # A DaemonSet's count follows the nodes, so its pods are judged one by one.
+    if identity.kind == "DaemonSet" and not pod.ready and baseline.serving[identity] == baseline.desired[identity]:
+        return Trouble(f"unready {pod.uid}", identity.key, f"{where} is not Ready")
     return None
 
 
@@ -151,7 +164,7 @@ def _failed_jobs(snapshot: Snapshot, baseline: Baseline, green: Collection[str],
 
 def node_troubles(nodes: Collection[Node]) -> Iterator[Trouble]:
     for node in nodes:
-        faults = [kind for kind in _NODE_PRESSURES if node.is_true(kind)] if node.ready else ["not Ready"]
+        faults = [kind for kind in _NODE_FAULTS if node.is_true(kind)] if node.ready else ["not Ready"]
         if faults and not node.being_removed:
             yield Trouble(f"node {node.name}", node.name, f"node {node.name} reports {', '.join(faults)}")
 

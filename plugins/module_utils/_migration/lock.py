@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
+import math
 import os
 import shutil
 import threading
@@ -17,6 +17,7 @@ from .._values import Json, format_time, one_line
 NAME = "bluegreen-nodepool"
 TERM = 30
 _RENEW_EVERY = 10.0
+_RELEASE_ATTEMPTS = 4
 
 
 class Lock:
@@ -28,7 +29,7 @@ class Lock:
         self._collection = f"/apis/coordination.k8s.io/v1/namespaces/{segment(namespace)}/leases"
         self._path = f"{self._collection}/{NAME}"
         self._mutex = threading.Lock()
-        self._renewed = -float(TERM)
+        self._renewed = self._renewed_by_calendar = -float(TERM)
         self._uid = ""
         self.held = False
         self.inherited = False
@@ -57,8 +58,7 @@ class Lock:
     def release(self) -> None:
         """Never waits out an outage: the Lease lapses by itself."""
         self.held, self._run.confirm_lock = False, None
-        with contextlib.suppress(NodePoolError):
-            self._give_up(self._kube)
+        self._give_up(self._kube)
 
     def __enter__(self) -> Lock:
         self.acquire()
@@ -71,6 +71,8 @@ class Lock:
     def _take(self, lease: Json | None) -> Json | None:
         first, since = lease, self._run.clock()
         while _holder(lease) != self._run.holder:
+            if _holder(lease) != _holder(first):  # It has changed hands, and the new holder gets a whole term.
+                first, since = lease, self._run.clock()
             if lease is None or not _holder(lease):
                 self._write(lease)
             elif self._run.clock() < since + TERM:
@@ -85,10 +87,13 @@ class Lock:
                     f"Another run is changing this cluster: {_holder(lease)} has held the lock "
                     f"{self._namespace}/{NAME} since {lease['spec'].get('acquireTime')}. Wait for it, or cancel it."
                 )
-            asked = time.monotonic()
             lease = self._kube.find(self._path)
-            self._renewed = asked
         return lease
+
+    def _note_attempt(self) -> None:
+        """A term runs from when the request is sent, however late its reply comes."""
+        self._run.check_alive()
+        self._renewed, self._renewed_by_calendar = time.monotonic(), time.time()
 
     def _write(self, lease: Json | None) -> None:
         now = format_time(time.time(), "microseconds")
@@ -97,7 +102,7 @@ class Lock:
         body = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": spec}
         try:
             method, path = ("PUT", self._path) if lease else ("POST", self._collection)
-            self._kube.request(method, path, body, guard=self._run.check_alive)
+            self._kube.request(method, path, body, guard=self._note_attempt)
         except ApiError as error:
             if error.status == 404 and not lease:
                 raise InputError(
@@ -108,13 +113,23 @@ class Lock:
 
     def _confirm(self) -> None:
         with self._mutex:
-            if time.monotonic() > self._renewed + _RENEW_EVERY or self._run.recovered_at > self._renewed:
-                if not self._renew(self._kube, retry=True):
+            limit = _RENEW_EVERY
+            while self._is_in_doubt(limit):
+                kept, limit = False, TERM - _RENEW_EVERY
+                try:
+                    kept = self._renew(self._kube, retry=True)
+                finally:
+                    self._renewed = self._renewed if kept else -math.inf
+                if not kept:
                     raise MustStopError(
                         f"This run has lost the lock{f' to {other}' if (other := self.holder()) else ''}, so it stops. "
                         "Run the same command again to continue from what the cluster shows."
                     )
-                self._renewed = time.monotonic()
+
+    def _is_in_doubt(self, limit: float) -> bool:
+        # By the calendar too: the monotonic clock stands still while a laptop sleeps.
+        age = max(time.monotonic() - self._renewed, time.time() - self._renewed_by_calendar)
+        return age > limit or self._run.recovered_at > self._renewed
 
     def _renew(self, kube: KubeClient, retry: bool) -> bool:
         operations = [
@@ -122,10 +137,9 @@ class Lock:
             {"op": "test", "path": "/metadata/uid", "value": self._uid},
             {"op": "replace", "path": "/spec/renewTime", "value": format_time(time.time(), "microseconds")},
         ]
+        guard = self._note_attempt if retry else None
         try:
-            kube.request(
-                "PATCH", self._path, operations, content_type=JSON_PATCH, guard=kube.run.check_alive, retry=retry
-            )
+            kube.request("PATCH", self._path, operations, content_type=JSON_PATCH, guard=guard, retry=retry)
         except ApiError as error:
             if error.status in (404, 409, 422):
                 return False
@@ -133,11 +147,19 @@ class Lock:
         return True
 
     def _give_up(self, kube: KubeClient) -> None:
-        lease = kube.request("GET", self._path, retry=False)
-        # By UID too: a later task of the same run may have taken a new Lease.
-        if _holder(lease) == self._run.holder and lease["metadata"]["uid"] == self._uid:
-            unchanged = {"preconditions": {"resourceVersion": lease["metadata"]["resourceVersion"]}}
-            kube.request("DELETE", self._path, unchanged, retry=False)
+        for _ in range(_RELEASE_ATTEMPTS):
+            try:
+                lease = kube.request("GET", self._path, retry=False)
+                # By UID too: a later task of the same run may have taken a new Lease.
+                if _holder(lease) == self._run.holder and lease["metadata"]["uid"] == self._uid:
+                    unchanged = {"preconditions": {"resourceVersion": lease["metadata"]["resourceVersion"]}}
+                    kube.request("DELETE", self._path, unchanged, retry=False)
+                return
+            except NodePoolError as error:
+                passing = isinstance(error, ApiError) and (error.transient or error.status == 409)
+                if not passing or "timed out" in str(error):
+                    return
+                time.sleep(0.25)
 
     def _keep(self, pid: int, birth: str | None) -> NoReturn:
         """The keeper: a process of its own, since the lock must outlast this task, through hooks and reboots."""

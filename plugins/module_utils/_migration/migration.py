@@ -49,6 +49,8 @@ class Request:
         auto_size = str(params["size"]).strip().lower() == "auto"
         size = None if params["size"] is None or auto_size else session.at_least("size", 1)
         gates = [Gate.parse(options, session.run.secrets) for options in params["gates"]]
+        if len({gate.name for gate in gates}) < len(gates):
+            raise InputError(f"Two entries of {session.label('gates')} have the same name. Rename one.")
         return cls(
             blue=blue,
             green=PoolRequest(green, size, params["machine_type"], params["version"], params["green_spec"]),
@@ -166,7 +168,8 @@ class Migration:
         """What to type to run that playbook on this cluster."""
         words = ["ansible-playbook", f"bluegreen.nodepool.{playbook}", *self.run.command_arguments]
         pools = f"nodepool_blue={self.blue} nodepool_green={self.green}"
-        return shlex.join([*words, "--limit", self.run.cluster, "-e", pools])
+        rest = "" if self.run.command_is_whole else "  # and this run's other -e options, which may hold secrets"
+        return shlex.join([*words, "--limit", self.run.cluster, "-e", pools]) + rest
 
 
 def _fingerprint(node: Node) -> str:

@@ -39,9 +39,9 @@ class Monitor:
         self, snapshot: Snapshot, green: Sequence[Node], moving: Collection[WorkloadId] | None = None
     ) -> list[str]:
         """The troubles that may yet clear. While pods are `moving`, a lost node or a silent gate is no failure."""
-        found = list(
-            workload_troubles(snapshot, self._baseline, {node.name for node in green}, self._since, moving or ())
-        )
+        # The pods of a lost node are not at fault themselves.
+        alive = {node.name for node in green if node.ready}
+        found = list(workload_troubles(snapshot, self._baseline, alive, self._since, moving or ()))
         if moving is None:
             found += node_troubles(green)
         graces = {
@@ -66,8 +66,7 @@ class Monitor:
         if failed:
             lines = "".join(f"\n- {text}" for text in list(failed.values())[:_SHOWN])
             more = f"\n- and {len(failed) - _SHOWN} more" if len(failed) > _SHOWN else ""
-            raise NodePoolError(
-                f"Health is worse than before the migration:{lines}{more}\n"
-                "If a workload's trouble has another cause, list its NAMESPACE/NAME in nodepool_health_ignore."
-            )
+            if not all(key.startswith("gate ") for key in failed):
+                more += "\nIf that has another cause, list its NAMESPACE/NAME, or the node, in nodepool_health_ignore."
+            raise NodePoolError(f"Health is worse than before the migration:{lines}{more}")
         return [trouble.text for trouble in graces]

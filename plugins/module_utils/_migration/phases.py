@@ -32,7 +32,7 @@ _STRAGGLER_ROUNDS = 5
 def freeze(migration: Migration, name: str) -> None:
     """Turn a pool's autoscaling off, once the record holds what it was."""
     pool = migration.pools.get(name)
-    if pool and pool.scaling is not None and migration.request.managed:
+    if pool and pool.scaling is not None and migration.record.request["manage_pools"]:
         migration.journal.remember(f"scaling/{name}", pool.scaling)
     # Also when it reads as off: a provider may take two writes, and a run may have been cut between them.
     if pool and f"scaling/{name}" in migration.record.originals:
@@ -55,6 +55,7 @@ def set_scaling(migration: Migration, name: str, scaling: Json | None) -> None:
 def drain(migration: Migration) -> None:
     record, cluster = migration.record, migration.cluster
     plan = plan_on_real_nodes(migration)
+    cluster.watch(kinds.WATCHED_KINDS)  # Before the provider's slow step, so that the drain starts from the present.
     freeze(migration, migration.blue)
     if plan.floors:  # Their Pending pods have the user's consent, and are no ill health.
         record.notes["stranded"] = sorted({*record.notes.get("stranded", ()), *(item.key for item in plan.floors)})
@@ -97,7 +98,10 @@ def soak(migration: Migration) -> None:
     if time.time() < record.soak_until:
         migration.run.say(f"{migration.blue} stays, empty, until {format_time(record.soak_until)}")
     await_health(migration, record.soak_until)
-    untried = untried_cron_jobs(migration.cluster.load([kinds.CRON_JOBS]), record.drained_at)
+    snapshot = migration.cluster.load([kinds.CRON_JOBS])
+    if unplaced := sorted({str(snapshot.owner_of(pod)[0]) for pod in snapshot.pods_on("") if pod.unschedulable}):
+        migration.run.warn(f"Pods of {some(unplaced, 5)} find no node, though the migration is not the cause.")
+    untried = untried_cron_jobs(snapshot, record.drained_at)
     record.notes["untried_cron_jobs"] = untried[:100]
     migration.run.say(
         "healthy" + (f"; CronJobs that have not run on {migration.green}: {some(untried, 5)}" if untried else "")

@@ -54,6 +54,8 @@ def begin(migration: Migration, course: Course) -> None:
         notes={"resident": sorted(map(str, _workloads_on(green, snapshot) - _workloads_on(blue, snapshot)))},
     )
     migration.save()
+    if unwell := migration.baseline.already_unwell:
+        migration.run.say(f"unhealthy already, and not held against the migration: {some(map(str, unwell), 5)}")
 
 
 def _workloads_on(pool: Pool | None, snapshot: Snapshot) -> set[WorkloadId]:
@@ -66,6 +68,8 @@ def provision(migration: Migration) -> None:
 
     def create(nodes: Sequence[Node]) -> Step:
         step = provider.create(wanted, nodes)
+        if not record.green_identity and (made := migration.read_pools(nodes).get(migration.green)):
+            migration.save(green_identity=made.identity)  # At once: a rollback deletes only this very pool.
         # As each node joins, since an idle one can be scaled down before the slowest has come.
         migration.marker.apply(migration.nodes_of(migration.green, cluster.snapshot()), put=[Mark.SHIELD])
         return step

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from .._drain.marks import Originals
@@ -14,6 +14,7 @@ from .._kube.client import ApiError, KubeClient, segment
 from .._kube.objects import PREFIX
 from .._providers.base import Batch, Pool
 from .._values import Json
+from .health import Baseline, parse_workload
 
 FORMAT = 1
 PHASES = ("provision", "drain", "soak", "retire")
@@ -21,6 +22,8 @@ STATES = ("running", "held", "rolling_back", "finished")
 LABEL = PREFIX + "record"
 _DATA_KEY = "record.json"
 _MAX_BYTES = 1_000_000
+# They have defaults for a new record, but a stored one without them would mislead.
+_ESSENTIAL = frozenset(("state", "batch", "phase", "completed", "soak_until", "originals", "nodes"))
 
 
 @dataclass
@@ -93,7 +96,7 @@ def decode(config_map: Json) -> Record:
     metadata = config_map["metadata"]
     where = f"{metadata['namespace']}/{metadata['name']}"
     try:
-        stored = json.loads(config_map["data"][_DATA_KEY])
+        stored = json.loads(config_map["data"][_DATA_KEY], parse_constant=int)  # NaN is damage.
         version = stored.pop("format")
         if version > FORMAT:
             raise InputError(
@@ -102,11 +105,13 @@ def decode(config_map: Json) -> Record:
             )
         record = Record(**stored)
         _check(record)
+        if version != FORMAT or record.name != metadata["name"] or not stored.keys() >= _ESSENTIAL:
+            raise ValueError
     except (ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError):
         raise InputError(
             f"The migration record {where} is damaged, so nothing was changed. Restore it from a backup; or delete it "
-            f"(kubectl -n {metadata['namespace']} delete configmap {metadata['name']}), run hold_pool, check blue's "
-            "autoscaling by hand, and migrate afresh."
+            f"(kubectl -n {metadata['namespace']} delete configmap {metadata['name']}), run hold_pool with "
+            "nodepool_blue and nodepool_green set, check blue's autoscaling by hand, and migrate afresh."
         ) from None
     return record
 
@@ -122,6 +127,17 @@ def _check(record: Record) -> None:
     }
     typed = all(isinstance(getattr(record, name), kinds[kind]) for name, kind in Record.__annotations__.items())
     if not (typed and record.state in STATES and record.phase in PHASES and record.batch >= 0 and record.current_batch):
+        raise ValueError
+    baseline = Baseline.decode(record.baseline)
+    numbers = [baseline.taken, *baseline.serving.values(), *baseline.desired.values()]
+    numbers += [*record.moved.values(), *record.seconds.values(), record.request["manage_pools"]]
+    whole = (
+        all(isinstance(number, int | float) for number in numbers)
+        and all(isinstance(marks, dict) for marks in record.nodes.values())
+        and all(replace(record, batch=index).current_batch for index in range(len(record.batches)))
+        and all(map(parse_workload, record.notes.get("resident", ())))
+    )
+    if not whole:
         raise ValueError
 
 
@@ -151,7 +167,12 @@ class Records:
                 if error.status != 409:
                     raise
         if self._stored.get(record.name) != text:
-            self._kube.patch(f"{self._path}/{record.name}", body)
+            try:
+                self._kube.patch(f"{self._path}/{record.name}", body)
+            except ApiError as error:
+                if error.status != 404:
+                    raise
+                self._kube.create(self._path, body)  # Deleted under us, with the only copy of the originals.
             self._stored[record.name] = text
 
     def delete(self, record: Record) -> None:

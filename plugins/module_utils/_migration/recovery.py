@@ -12,9 +12,11 @@ from .._drain.marks import Mark
 from .._drain.policy import Policy
 from .._errors import InputError
 from .._kube import kinds
+from .._kube.objects import Node
+from .._kube.snapshot import Snapshot
 from .._plan.model import Plan
 from .._plan.render import BlockedError
-from .._values import count, format_duration
+from .._values import count, format_duration, some
 from .course import check_blue_identity
 from .health import parse_workload
 from .migration import Migration
@@ -29,10 +31,36 @@ def needs_hold(migration: Migration) -> bool:
     snapshot, record = migration.cluster.load(kinds.WORKLOAD_KINDS), migration.unfinished
     if migration.stored and not record:
         return False
-    closed = any(migration.marker.ours(node).keys() & set(_CLOSING) for node in migration.nodes_of_both(snapshot))
-    return bool(
-        detached_pods(snapshot) or (closed and not migration.past_return) or (record and record.state == "running")
-    )
+    if detached_pods(snapshot) or migration.past_return:
+        return bool(detached_pods(snapshot))
+    marks = set(_CLOSING if record else Mark)
+    if any(migration.marker.ours(node).keys() & marks for node in _reopened(migration, snapshot)):
+        return True
+    frozen = (name for name, pool in migration.pools.items() if pool.scaling is None and not pool.deleting)
+    return bool(record and (_can_be_held(migration) or any(f"scaling/{name}" in record.originals for name in frozen)))
+
+
+def _green_stays(migration: Migration) -> bool:
+    green = migration.pools.get(migration.green)
+    return green is not None and not green.deleting
+
+
+def _can_be_held(migration: Migration) -> bool:
+    """A rollback can be called off too, until green is on its way out."""
+    state = migration.record.state
+    return state == "running" or (state == "rolling_back" and _green_stays(migration))
+
+
+def _reopened(migration: Migration, snapshot: Snapshot) -> list[Node]:
+    blue = migration.nodes_of(migration.blue, snapshot)
+    return migration.nodes_of_both(snapshot) if _green_stays(migration) else blue
+
+
+def _change_course(migration: Migration, state: str, failure: str) -> None:
+    record = migration.record
+    for name in record.notes.pop("removing", ()):  # Or a later step would wait for these machines to end.
+        record.removed.pop(name, None)
+    migration.save(state=state, failure=migration.run.masked(failure)[:2000])
 
 
 def hold(migration: Migration, failure: str = "") -> str:
@@ -43,22 +71,21 @@ def hold(migration: Migration, failure: str = "") -> str:
     if migration.past_return:
         reattach_all(cluster, snapshot)
         return f"Pool {migration.blue} is being removed, and the workloads have left it."
-    green = migration.pools.get(migration.green)
-    if record and record.state == "running":
-        # First, so that no later run takes the drain or the soak for done.
-        record.notes.pop("removing", None)
-        migration.save(state="held", failure=failure[:2000])
-    keep_closed = green is not None and green.deleting
-    reopened = migration.nodes_of(migration.blue, snapshot) if keep_closed else migration.nodes_of_both(snapshot)
-    migration.marker.apply(reopened, lift=_CLOSING if record else list(Mark))
+    if record and _can_be_held(migration):
+        _change_course(migration, "held", failure)  # First, so that no later run takes the drain or the soak for done.
+    migration.marker.apply(_reopened(migration, snapshot), lift=_CLOSING if record else list(Mark))
     reattach_all(cluster, snapshot)
     if record:
         migration.journal.forget_nodes(_CLOSING)
         migration.save()
         thaw(migration, migration.blue)
         thaw(migration, migration.green)
-    kept = f"both pools are kept, {migration.green} with what has moved to it" if green else "green does not exist"
-    return f"The migration is on hold: {migration.blue} is schedulable, no pod is detached, and {kept}."
+    left = detached_pods(snapshot) and detached_pods(cluster.read_afresh([kinds.PODS]))
+    pods = f"{some(pod.key for pod in left)} must stay detached for now" if left else "no pod is detached"
+    kept = f"both pools are kept, {migration.green} with what has moved to it"
+    if not _green_stays(migration):
+        kept = f"{migration.green} {'is being deleted' if migration.green in migration.pools else 'does not exist'}"
+    return f"The migration is on hold: {migration.blue} is schedulable, {pods}, and {kept}."
 
 
 def can_roll_back(migration: Migration) -> bool:
@@ -66,12 +93,12 @@ def can_roll_back(migration: Migration) -> bool:
     record = migration.stored
     if record is None:
         return False
-    check_blue_identity(migration, record)
     if migration.past_return or (record.finished and record.request["manage_pools"]):
         raise InputError(
             f"Pool {migration.blue} has been retired, so there is nothing to go back to. Let migrate_pool finish; "
             f"then, to return, migrate again with nodepool_blue={migration.green} and nodepool_green={migration.blue}."
         )
+    check_blue_identity(migration, record)
     return True
 
 
@@ -95,8 +122,8 @@ def roll_back(migration: Migration, failure: str = "") -> str:
     green = migration.pools.get(migration.green)
     policy = checked_rollback_plan(migration).applied_to(_policy(migration))
     if record.state != "rolling_back":
-        record.notes.pop("removing", None)
-        migration.save(state="rolling_back", failure=failure[:2000])
+        _change_course(migration, "rolling_back", failure)
+    cluster.watch(kinds.WATCHED_KINDS)  # Before the provider's slow steps, so that the drain starts from the present.
     snapshot = cluster.read_afresh(kinds.WORKLOAD_KINDS)
     migration.marker.apply(migration.nodes_of(migration.blue, snapshot), lift=_CLOSING)
     reattach_all(cluster, snapshot, except_on={node.name for node in on_green(snapshot)})
@@ -121,4 +148,5 @@ def roll_back(migration: Migration, failure: str = "") -> str:
     migration.records.delete(record)
     migration.stored = None
     fate = "is deleted" if ours else "stays, since this migration did not create it"
+    fate = fate if green else "does not exist"
     return f"Rolled back to {migration.blue}.{outcome} Pool {migration.green} {fate}."

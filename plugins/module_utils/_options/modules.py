@@ -35,7 +35,7 @@ MIGRATION: Spec = {
     "phase": {
         "type": "str",
         "default": "plan",
-        "choices": ["plan", "provision", "drain", "soak", "retire", "hold", "rollback", "release"],
+        "choices": ["plan", "provision", "drain", "soak", "retire", "hold", "rollback", "lock", "release"],
     },
     "reason": {"type": "str"},
     "blue": {"type": "str"},

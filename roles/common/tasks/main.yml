@@ -1,5 +1,19 @@
 ---
 # One phase, __nodepool_phase, between its hooks.
+- name: Take the lock for the hook
+  bluegreen.nodepool.migration:
+    phase: lock
+    use_variables: true
+  vars:
+    ansible_connection: local
+    ansible_python_interpreter: "{{ ansible_playbook_python }}"
+    ansible_become: false
+    ansible_pipelining: true
+  when:
+    - __nodepool_hooks['before_' ~ __nodepool_phase] | default('', true) | length > 0
+    - __nodepool_phase != 'plan'
+    - not nodepool_result.locked | default(false)
+
 - name: Hook before the phase
   ansible.builtin.include_tasks: guarded.yml
   vars:
