@@ -9,7 +9,8 @@ OPENSTACK_OPTIONS = r"""
         description:
           - The name of an entry in C(clouds.yaml). Falls back to E(OS_CLOUD), the other C(OS_*) variables, or the
             file's only entry, which is what AWX's OpenStack credential provides.
-        type: str
+          - Or such an entry itself, as a map.
+        type: raw
       auth:
         description: A login. With its C(auth_url) and no C(cloud), no file or variable is consulted.
         type: dict

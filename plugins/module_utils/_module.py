@@ -18,7 +18,7 @@ from ._values import Json, one_line
 
 
 def run_module(module: AnsibleModule, work: Callable[[Session], Json], read_only: bool = False) -> NoReturn:
-    module.no_log_values.update(secrets_in(module.params.get("kubeconfig")))
+    module.no_log_values.update(secrets_in(module.params))
     run = Run.from_environment(os.environ, module.check_mode or read_only, module.no_log_values)
     failure = None
     try:

@@ -15,7 +15,16 @@ from .._values import Json, one_line, suggestion
 
 _SECTIONS = {"clusters": "cluster", "users": "user", "contexts": "context"}
 _PATH_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
-_SECRET_KEYS = ("token", "password", "client-key-data", "access-token", "id-token", "refresh-token", "client-secret")
+_SECRET_KEYS = (
+    "token",
+    "password",
+    "client-key-data",
+    "access-token",
+    "id-token",
+    "refresh-token",
+    "client-secret",
+    "application_credential_secret",
+)
 _CONFIGURATION_FIELDS = {
     "ca_cert": "ssl_ca_cert",
     "client_cert": "cert_file",

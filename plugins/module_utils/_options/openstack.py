@@ -12,7 +12,7 @@ _NAMES = (
 _SECRETS = "password application_credential_secret token"
 
 OPENSTACK: Spec = {
-    "cloud": {"type": "str"},
+    "cloud": {"type": "raw"},
     "auth": {
         "type": "dict",
         "options": {

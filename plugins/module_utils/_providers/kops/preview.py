@@ -70,7 +70,7 @@ def parse_preview(text: str) -> list[Entry]:
         elif not line:
             pass
         elif action is None:  # Notices come first, such as of a newer release.
-            if _RESOURCE.fullmatch(line):
+            if line.startswith("  "):
                 raise PreviewError(f"line {number} is in a section that is not known")
         elif action in ("delete", "prune"):
             if not (match := _DELETION.fullmatch(line)):

@@ -80,7 +80,11 @@ class MagnumProvider(Provider):
             flavor = self._capacity.flavor(current.machine_type)
             if flavor and flavor == self._capacity.flavor(wanted.machine_type):
                 after["flavor_id"] = current.machine_type
-        return spec_changes(current.spec, after, lambda path: path not in MUTABLE_FIELDS)
+        changes = spec_changes(current.spec, after, lambda path: path not in MUTABLE_FIELDS)
+        # Magnum keeps the count of a resize that failed, which must still be tried again.
+        if has_failed(self._listed.get(wanted.name, {})) and len(current.nodes) != wanted.size:
+            changes.append(Change("nodes", len(current.nodes), wanted.size))
+        return changes
 
     def review(self, intent: Intent) -> list[Finding]:
         if not intent.managed:

@@ -147,9 +147,12 @@ class Cloud:
         settings = self._settings
         auth = {key: value for key, value in (settings.get("auth") or {}).items() if value}
         options = {name: settings[key] for key, name in _PASSED_ON.items() if settings.get(key) not in (None, "")}
+        cloud = settings.get("cloud") or None
+        if isinstance(cloud, dict):  # An entry of clouds.yaml, given in place.
+            options, auth, cloud = {**cloud, **options}, {**(cloud.get("auth") or {}), **auth}, None
+            options.pop("auth", None)
         if "application_credential_secret" in auth:
             options.setdefault("auth_type", "v3applicationcredential")
-        cloud = settings.get("cloud") or None
         self.run.secrets.update(_secrets_in([auth, {k: v for k, v in os.environ.items() if k.startswith("OS_")}]))
         # A whole login in the inventory must not be mixed with the user or project of an ambient one.
         ambient = bool(cloud) or "auth_url" not in auth
@@ -161,8 +164,10 @@ class Cloud:
                 load_yaml_config=ambient, load_envvars=ambient, app_name="bluegreen.nodepool"
             )
             if ambient:
-                _check_cloud(cloud or config.default_cloud, list(config.get_cloud_names()))
-            return config.get_one(cloud, api_timeout=_REQUEST_SECONDS, **options, **({"auth": auth} if auth else {}))
+                _check_cloud(str(cloud) if cloud else config.default_cloud, list(config.get_cloud_names()))
+            return config.get_one(
+                cloud, **{"api_timeout": _REQUEST_SECONDS, **options, **({"auth": auth} if auth else {})}
+            )
         except NodePoolError:
             raise
         except Exception as error:  # The SDK lets through whatever a malformed entry makes its helpers raise.

@@ -1,0 +1,176 @@
+"""Credentials and the read-only checks, through the real openstacksdk."""
+
+import pytest
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._errors import InputError
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.quantities import quantity
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.base import Done
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.openstack import servers
+from lab.manifests import deployment, service, volume
+from lab.standins import openstack
+
+NO_LOGIN = {"auth": None, "region_name": None, "ca_cert": None}
+
+
+@pytest.fixture(autouse=True)
+def no_files_of_the_caller(monkeypatch):
+    monkeypatch.setattr("openstack.config.loader.CONFIG_FILES", [])
+    monkeypatch.setattr("openstack.config.loader.SECURE_FILES", [])
+
+
+@pytest.fixture(params=["magnum", "ovh"])
+def provider(request, start):
+    return start(request.param, **({"openstack": True} if request.param == "ovh" else {}))
+
+
+def test_flavor_quota_and_size(provider, connect):
+    cloud, run = provider.cloud, connect(provider)
+    misspelt = run.review(machine_type=provider.large + "x")["unknown_flavor"]
+    assert (misspelt.verdict, f"Did you mean {provider.large}?" in misspelt.remedy) == ("blocked", True)
+
+    (old_cores, old_ram), (cores, ram) = cloud.flavors[provider.small], cloud.flavors[provider.large]
+    for key, needed in {"instances": 4, "cores": 2 * (old_cores + cores), "ram": 2 * (old_ram + ram)}.items():
+        cloud.quota[key] = needed - 1
+        short = run.review(machine_type=provider.large)["quota"]
+        assert (short.verdict, key in short.cause.lower()) == ("blocked", True)
+        cloud.quota[key] = needed
+        assert run.review(machine_type=provider.large) == {}
+
+    blue = run.pools()["small"]
+    wanted = run.create(machine_type=provider.large)
+    predicted, real = run.provider.predict_nodes(wanted, blue)[0], run.pools()["large"].nodes[0]
+    for resource, amount in real.status["allocatable"].items():
+        assert 0.95 <= quantity(predicted.status["allocatable"][resource]) / quantity(amount) <= 1.001
+    assert run.review(machine_type=provider.large) == {}  # Green is not counted twice.
+
+
+def test_boot_volumes_and_server_groups_count(start, connect):
+    magnum = start("magnum", size=1)
+    magnum.cloud.quota.update(gigabytes=39, server_groups=1)
+
+    cause = connect(magnum).review()["quota"].cause
+
+    assert "20 more GiB of volumes, and 19 of 39 are free" in cause
+    assert "server groups" in cause
+
+
+def test_volumes_must_have_left_and_servers_must_end(lab, provider, connect):
+    run = connect(provider)
+    leaving, staying = run.nodes()[:1], run.nodes()[1:]
+    lab.apply(volume("data"))
+    provider.cloud.stuck_volumes = {"data": leaving[0].name}
+    assert f"data (in-use) on {leaving[0].name}" in run.step("released", leaving, staying).reason
+    provider.cloud.stuck_volumes = {"data": staying[0].name}
+    assert run.step("released", leaving, staying) == Done()
+
+    provider.cloud.linger_seconds = 3600
+    run.finish("delete", "small")
+    ids = [node.provider_id for node in (*leaving, *staying)]
+    assert "still has, and bills" in run.step("machines_gone", ids).reason
+    provider.cloud.servers.clear()
+    assert run.step("machines_gone", ids) == Done()
+
+
+def test_balancers_are_waited_for_but_not_for_ever(lab, start, connect, monkeypatch):
+    magnum = start("magnum", size=3)
+    cloud, run = magnum.cloud, connect(magnum)
+    blue, host, idle = run.nodes()
+    front = service("web", spec={"type": "LoadBalancer", "externalTrafficPolicy": "Local"})
+    front["metadata"]["annotations"] = {openstack.BALANCER_ID: "lb-1"}
+    lab.apply(front)
+
+    def reason():
+        return getattr(run.step("released", [blue], [host, idle]), "reason", None)
+
+    assert reason() is None  # No pod at all, so no member can be ONLINE.
+    lab.apply(deployment("web", node=host.name))
+    cloud.failing_members = {host.name}
+    assert "no ONLINE member" in lab.wait_for(reason, "the Service's endpoints")
+    cloud.monitors = False
+    assert reason() is None
+    cloud.monitors, cloud.failing_members = True, set()
+    assert reason() is None  # Although the node with no local pod is in ERROR.
+
+    cloud.frozen_members = {blue.name}
+    assert "no member among the nodes that stay" in reason()
+    cloud.frozen_members = {blue.name, host.name}
+    assert f"does not have {idle.name}" in reason()
+    monkeypatch.setattr(servers, "MEMBERSHIP_SECONDS", 0)
+    assert (reason(), idle.name in run.run.warnings[-1]) == (None, True)
+
+    cloud.frozen_members = {blue.name}
+    cloud.web.fail("GET /lb/.*", 403)
+    assert (reason(), "may not read load balancers" in run.run.warnings[-1]) == (None, True)
+    cloud.services.remove("load-balancer")
+    assert connect(magnum).step("released", [blue], [host]) == Done()
+
+
+def test_each_way_to_give_credentials(start, connect, monkeypatch, tmp_path):
+    magnum = start("magnum", size=1)
+    cloud = magnum.cloud
+    credential = {"application_credential_id": openstack.CREDENTIAL_ID}
+    credential |= {"application_credential_secret": openstack.CREDENTIAL_SECRET}
+    no_user = dict.fromkeys(("username", "password", "project_id", "user_domain_name"))
+    common = {"OS_AUTH_URL": cloud.auth_url, "OS_CACERT": cloud.web.ca_file}
+    rc_file = {"OS_USERNAME": openstack.USER, "OS_PASSWORD": openstack.PASSWORD, "OS_TENANT_ID": openstack.PROJECT}
+    rc_credential = {f"OS_{key.upper()}": value for key, value in credential.items()}
+    several = {"OS_CLIENT_CONFIG_FILE": cloud.write_clouds_file(tmp_path / "several.yaml", "eu", "us")}
+    ways = [
+        ({"OS_CLIENT_CONFIG_FILE": cloud.write_clouds_file(tmp_path / "awx.yaml", "devstack")}, NO_LOGIN),
+        (several, NO_LOGIN | {"cloud": "us"}),
+        (several, NO_LOGIN | {"cloud": cloud.settings() | {"cacert": cloud.web.ca_file}}),
+        (several | {"OS_CLOUD": "eu"}, NO_LOGIN),
+        (common | rc_file | {"OS_USER_DOMAIN_NAME": "Default"}, NO_LOGIN),
+        (common | rc_credential | {"OS_AUTH_TYPE": "v3applicationcredential"}, NO_LOGIN),
+        (common | rc_file | {"OS_USERNAME": "someone-else"}, {"auth": no_user | credential}),
+    ]
+    for environment, settings in ways:
+        with monkeypatch.context() as patch:
+            for name, value in environment.items():
+                patch.setenv(name, value)
+            run = connect(magnum, **settings)
+            assert list(run.pools()) == ["small"]
+            assert run.run.secrets & {openstack.PASSWORD, openstack.CREDENTIAL_SECRET}
+
+    cloud.tokens.clear()
+    cloud.web.fail("GET /magnum/.*", 503, times=2)
+    assert list(run.pools()) == ["small"]
+
+
+def test_bad_credentials_are_named_without_the_secret(lab, start, connect, monkeypatch, tmp_path):
+    magnum = start("magnum", size=0)
+    broken = tmp_path / "broken.yaml"
+    broken.write_text(f"clouds:\n  eu:\n    auth: {{password: {openstack.PASSWORD}\n  : [")
+    several = magnum.cloud.write_clouds_file(tmp_path / "clouds.yaml", "europe", "us")
+    nowhere = f"https://127.0.0.1:{lab.processes.free_port()}/v3"
+    cases = {
+        "no OpenStack credentials": ("", NO_LOGIN),
+        "not valid YAML at line": (str(broken), NO_LOGIN),
+        "Cannot read the OpenStack file": (str(tmp_path / "absent.yaml"), NO_LOGIN),
+        "has several clouds": (several, NO_LOGIN),
+        "Did you mean europe": (several, NO_LOGIN | {"cloud": "europa"}),
+        "does not accept": ("", {"auth": {"password": "wrong"}}),
+        "Cannot log in": ("", {"auth": {"auth_url": nowhere}}),
+        "Check auth_url, the CA": ("", {"ca_cert": None}),
+        "region": ("", {"region_name": "Mars"}),
+    }
+    for message, (path, settings) in cases.items():
+        monkeypatch.setenv("OS_CLIENT_CONFIG_FILE", path)
+        with pytest.raises(InputError, match=message) as error:
+            connect(magnum, **settings).pools()
+        assert openstack.PASSWORD not in str(error.value)
+
+
+def test_on_ovh_the_checks_are_optional_and_never_made_in_another_project(start, connect, monkeypatch, tmp_path):
+    ovh = start("ovh", size=1, openstack=True)
+    [finding] = connect(ovh, openstack=None).review(machine_type="b3-33").values()
+    assert (finding.verdict, finding.code) == ("warning", "not_checked")
+    assert finding.cause == "No OpenStack credentials: flavor, quota, volumes and balancers are not checked."
+    assert ovh.cloud.web.requests == []
+
+    monkeypatch.setenv("OS_CLIENT_CONFIG_FILE", ovh.cloud.write_clouds_file(tmp_path / "clouds.yaml", "devstack"))
+    assert list(connect(ovh, openstack=None).review(machine_type="b3-33")) == ["unknown_flavor"]
+
+    ovh.cloud.servers.clear()
+    assert list(connect(ovh, openstack=None).review(machine_type="b3-33")) == ["not_checked"]
+    with pytest.raises(InputError, match="none of this cluster's servers"):
+        connect(ovh).review()
