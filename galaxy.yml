@@ -17,7 +17,6 @@ repository: https://example.org/bluegreen/nodepool
 build_ignore:
   - "*.tar.gz"
   - ".*"
-  - "*-*.yml"
   - ansible.cfg
   - build
   - collections

@@ -8,7 +8,8 @@
       ansible.builtin.fail:
         msg: >-
           No inventory host matches {{ __nodepool_pattern }}. Pass an inventory with -i that has one host for each
-          cluster in the group clusters, or set nodepool_hosts to your own pattern.
+          cluster in the group clusters, or set nodepool_hosts to your own pattern. If Ansible could not parse an INI
+          inventory, save it without a byte order mark.
       vars:
         __nodepool_pattern: "{{ nodepool_hosts | default('clusters', true) }}"
       when:

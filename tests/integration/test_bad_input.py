@@ -28,7 +28,8 @@ def saved(path, content, encoding="utf-8"):
 
 
 def last_results(run):
-    return {event["host"]: event["result"] for event in run.events if event["host"] != "localhost"}
+    phases = (event for event in run.events if event["task"].endswith("Phase plan"))
+    return {event["host"]: event["result"] for event in phases}
 
 
 def run_cases(lab, base, cases, *args, **options):

@@ -208,6 +208,8 @@ def _surge_objections(
         yield f"its selector uses {TEMPLATE_HASH}"
     if pod is None:
         return
+    if not pod.detachment and TEMPLATE_HASH not in pod.labels:
+        yield f"its pods have no {TEMPLATE_HASH}"
     selecting: list[Service | Budget] = [*snapshot.services_of(pod), *snapshot.budgets_of(pod)]
     for item in selecting:
         if TEMPLATE_HASH in keys_of(item.selector):
