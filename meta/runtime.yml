@@ -2,8 +2,12 @@
 requires_ansible: ">=2.18.0"
 action_groups:
   nodepool:
+    - cluster_info
     - drain_plan_info
     - migration
     - node_drain
+    - node_maintenance
     - node_pool
     - node_pool_info
+    - pool_convergence
+    - pool_scaling

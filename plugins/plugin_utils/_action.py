@@ -23,7 +23,10 @@ from ..module_utils._options.modules import SPECS
 from ..module_utils._run import ENVIRONMENT_KEY, process_birth
 from ..module_utils._values import Json, one_line
 from ._progress import ProgressTail
-from ._variables import check_hooks, options_from_variables
+from ._variables import check_hooks, options_from_variables, refuse_shared_credential, task_file_places
+
+# What a role has worked out for the roles that it includes. Unlike their variables, `-e` cannot override it.
+_ROLE_OPTIONS = "__nodepool_options"
 
 _PLAIN_VARIABLES = frozenset(
     (
@@ -76,8 +79,10 @@ class LiveAction(ActionBase):
         arguments = dict(self._task.args)
         if boolean(arguments.get("use_variables", False), strict=False):
             arguments = {**options_from_variables(SPECS[self.module], variables, template), **arguments}
-            places = [variables.get("inventory_dir"), variables.get("playbook_dir"), os.getenv("PWD")]
-            check_hooks(arguments.get("hooks"), [str(place) for place in dict.fromkeys(places) if place])
+            if _ROLE_OPTIONS in variables:
+                arguments.update(item for item in template(_ROLE_OPTIONS).items() if item[0] in SPECS[self.module])
+            check_hooks(arguments.get("hooks"), task_file_places(variables))
+            refuse_shared_credential(arguments, len(variables.get("ansible_play_hosts_all", ())), os.environ)
         kubeconfig = arguments.get("kubeconfig")
         if kubeconfig and not is_path(kubeconfig):
             # Ansible logs a module's options before the module could mark the secrets among them.

@@ -54,6 +54,25 @@ def options_from_variables(spec: Spec, variables: Mapping[str, Any], template: C
     return options
 
 
+def refuse_shared_credential(options: Json, clusters: int, environment: Mapping[str, str]) -> None:
+    """The environment is the same for every host, and AWX puts a credential for one cluster there."""
+    if clusters < 2:
+        return
+    shared = [f"K8S_AUTH_{name.upper()}" for name in ("host", "api_key") if not options.get(name)]
+    if not any(map(options.get, ("host", "context", "kubeconfig", "kubeconfig_content"))):
+        shared += ["K8S_AUTH_KUBECONFIG", "K8S_AUTH_CONTEXT"]
+    if found := [name for name in shared if environment.get(name)]:
+        raise InputError(
+            f"{found[0]} names one cluster, and would be used for all {clusters} hosts of this play. Limit the run to "
+            "one host; or use a kubeconfig with several contexts, and give each host its nodepool_context."
+        )
+
+
+def task_file_places(variables: Mapping[str, Any]) -> list[str]:
+    places = [variables.get("inventory_dir"), variables.get("playbook_dir"), os.getenv("PWD")]
+    return [str(place) for place in dict.fromkeys(places) if place]
+
+
 def check_hooks(hooks: object, directories: Sequence[str]) -> None:
     """Before the first write, and not when the drain is over and the hook is due."""
     for name, path in hooks.items() if isinstance(hooks, Mapping) else ():

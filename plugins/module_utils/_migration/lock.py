@@ -12,7 +12,7 @@ from typing import NoReturn
 from .._errors import InputError, MustStopError, NodePoolError
 from .._kube.client import JSON_PATCH, ApiError, KubeClient, segment
 from .._run import Run, process_birth
-from .._values import Json, format_time, one_line
+from .._values import Json, format_time, one_line, parse_time
 
 NAME = "bluegreen-nodepool"
 TERM = 30
@@ -37,6 +37,12 @@ class Lock:
 
     def holder(self) -> str | None:
         return _holder(self._kube.find(self._path))
+
+    def live_holder(self) -> str | None:
+        """For reports only, since it trusts another machine's clock."""
+        lease = self._kube.find(self._path)
+        renewed = parse_time(lease["spec"].get("renewTime")) if lease else None
+        return _holder(lease) if renewed and time.time() < renewed + 2 * TERM else None
 
     def acquire(self, for_playbook: bool = False) -> None:
         """Hold it until `release`, or else until this module, or `for_playbook` the whole playbook, ends."""

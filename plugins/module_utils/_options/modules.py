@@ -95,7 +95,58 @@ DRAIN_PLAN_INFO: Spec = {
     "check_permissions": {"type": "bool", "default": True},
 }
 
+_FLEET_JOB: Spec = {
+    **CONNECTION,
+    **PROVIDER,
+    **CONSENT,
+    **CHANGING,
+    **DRAIN,
+    "window": {"type": "str"},
+    "stop_after": MIGRATION["stop_after"],
+}
+
+POOL_CONVERGENCE: Spec = {
+    **_FLEET_JOB,
+    "pools": {
+        "type": "list",
+        "elements": "dict",
+        "options": {
+            **{name: NODE_POOL[name] for name in ("name", "like", "machine_type", "size", "version", "spec")},
+            "revision": {"type": "str"},
+        },
+    },
+    "revision": {"type": "str"},
+    "manage_pools": MIGRATION["manage_pools"],
+}
+
+POOL_SCALING: Spec = {
+    **_FLEET_JOB,
+    "pool": {"type": "str"},
+    "size": {"type": "str"},
+    "manage_pools": MIGRATION["manage_pools"],
+}
+
+NODE_MAINTENANCE: Spec = {
+    **_FLEET_JOB,
+    **NODES,
+    "pool": {"type": "str"},
+    "revision": {"type": "str"},
+    "tasks": {"type": "str"},
+    "nodes_at_once": {"type": "str", "default": "1"},
+    "health_ignore": MIGRATION["health_ignore"],
+    "phase": {"type": "str", "default": "drain", "choices": ["drain", "return", "finish"]},
+    "name": {"type": "str"},
+    "boot_id": {"type": "str"},
+    "reason": {"type": "str"},
+}
+
+CLUSTER_INFO: Spec = {**CONNECTION, **PROVIDER, "namespace": CHANGING["namespace"]}
+
 SPECS: dict[str, Spec] = {
+    "cluster_info": CLUSTER_INFO,
+    "node_maintenance": NODE_MAINTENANCE,
+    "pool_convergence": POOL_CONVERGENCE,
+    "pool_scaling": POOL_SCALING,
     "drain_plan_info": DRAIN_PLAN_INFO,
     "migration": MIGRATION,
     "node_drain": NODE_DRAIN,
@@ -103,7 +154,9 @@ SPECS: dict[str, Spec] = {
     "node_pool_info": NODE_POOL_INFO,
 }
 
-TASK_ONLY_OPTIONS = frozenset(("phase", "reason", "state", "name", "like", "spec", "use_variables"))
+TASK_ONLY_OPTIONS = frozenset(("boot_id", "phase", "reason", "state", "name", "like", "spec", "use_variables"))
 """Options that say what one task does, and that no variable sets."""
-ROLE_VARIABLES = frozenset(("hosts", "result"))
+ROLE_VARIABLES = frozenset(
+    ("wave", "wave_size", "canary_clusters", "max_failures", "fleet", "node", "reach_machines", "hosts", "result")
+)
 """Variables that roles and playbooks read or set, and that are no module's option."""

@@ -145,6 +145,8 @@ class Provider(Protocol):
 
     kube: KubeClient
     """The cluster whose pods move."""
+    makes_machines: bool = True
+    """Whether a new pool means fresh machines, and not ones that the user must supply."""
 
     def pools(self, nodes: Sequence[Node]) -> dict[str, Pool]:
         """Every pool, each with its share of the cluster's `nodes`. Refuses nodes that are another cluster's."""

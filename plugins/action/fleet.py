@@ -1,0 +1,31 @@
+from __future__ import annotations
+
+from ansible.plugins.action import ActionBase
+from ansible.utils.display import Display
+
+from ..module_utils._errors import InputError
+from ..module_utils._values import Json
+from ..plugin_utils._fleet import Fleet
+
+_SPEC = {
+    "step": {"type": "str", "required": True, "choices": ["plan", "admit", "report", "status"]},
+    "title": {"type": "str", "default": "Fleet"},
+}
+
+
+class ActionModule(ActionBase):
+    _supports_check_mode = True
+    _requires_connection = False
+
+    def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
+        result = super().run(tmp, task_vars)
+        _, options = self.validate_argument_spec(_SPEC)
+        fleet = Fleet(task_vars or {}, self._task.check_mode, options["title"], Display().display)
+        steps = {"plan": fleet.plan, "admit": fleet.admit, "report": fleet.report, "status": fleet.status}
+        try:
+            result.update(steps[options["step"]]())
+        except InputError as error:
+            result.update(failed=True, msg=str(error))
+        for warning in fleet.warnings:
+            Display().warning(warning)
+        return {**result, "changed": False}

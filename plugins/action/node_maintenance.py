@@ -1,0 +1,20 @@
+from __future__ import annotations
+
+from ..module_utils._values import Json
+from ..plugin_utils._action import LiveAction
+from ..plugin_utils._machines import find_task_file, with_hosts
+
+
+class ActionModule(LiveAction):
+    module = "node_maintenance"
+
+    def arguments(self, variables: Json) -> Json:
+        arguments = super().arguments(variables)
+        self._tasks_file = find_task_file(arguments.get("tasks"), variables)
+        return arguments
+
+    def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
+        result = super().run(tmp, task_vars)
+        for key in result.keys() & {"machines", "planned_machines"}:
+            result.update({key: with_hosts(result[key], task_vars or {}), "tasks_file": self._tasks_file})
+        return result

@@ -1,0 +1,181 @@
+"""`pool_convergence` and `pool_scaling`: carry out steps until the pools are as asked, or until a migration is next."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from .._errors import InputError, NodePoolError
+from .._migration.record import Records
+from .._plan.render import finding_lines
+from .._pools.operations import changes_as_diff, no_such_pool
+from .._pools.reconcile import ensure_pool, read_pools
+from .._providers.base import PoolRequest
+from .._session import Session
+from .._values import Json, some
+from .job import begin, deferral, locked, outlook
+from .ledger import Ledger
+from .shrink import abandon_shrink, begin_shrink, check_change, finish_shrink, is_void
+from .steps import Kind, Listed, Step, Survey
+
+_MIGRATIONS = (Kind.RESUME, Kind.MIGRATE)
+
+FindSteps = Callable[[Survey], list[Step]]
+
+
+def converge(session: Session) -> Json:
+    begin(session, "converge")
+    listing = _listing(session)
+    return _work_off(session, lambda survey: survey.steps(listing))
+
+
+def scale(session: Session) -> Json:
+    begin(session, "scale")
+    name = session.required("pool", "the name of the pool to scale")
+    session.required("size", "the number of nodes that the pool should have")
+    listed = Listed(PoolRequest(name, session.at_least("size", 0)))
+
+    def find_steps(survey: Survey) -> list[Step]:
+        pool, shrink = survey.pools.get(survey.ledger.pool_for(name, survey.pools)), survey.ledger.shrink
+        if pool is None and not (shrink and shrink.pool == name):
+            if listed.request.size == 0 and name in survey.ledger.lineages:
+                return []  # A pool that is only its machines has gone with the last of them.
+            raise no_such_pool(name, survey.pools)
+        if pool and pool.scaling is not None and not shrink:
+            raise InputError(
+                f"An autoscaler sets the size of pool {pool.name}, within {pool.min_size} to {pool.max_size} nodes, "
+                "and would undo this. Change its limits, or turn it off, in the pool's spec in nodepool_pools."
+            )
+        steps = survey.steps([listed])
+        if pool and steps and steps[0].kind in _MIGRATIONS:
+            raise _no_choice_of_victims(session, pool.name, steps[0])
+        return steps
+
+    return _work_off(session, find_steps)
+
+
+def _no_choice_of_victims(session: Session, pool: str, step: Step) -> InputError:
+    if step.kind is Kind.RESUME:
+        return InputError(f"Pool {pool} is being replaced. Finish that with converge_pools, or run rollback_pool.")
+    size = step.listed.request.size
+    way = (
+        f"Move to a smaller pool instead: run migrate_pool with -e 'nodepool_blue={pool} "
+        f"nodepool_green={step.lineage.successor} nodepool_size={size}'."
+        if size
+        else "Empty it with node_drain, and then set its size with node_pool."
+    )
+    return InputError(
+        f"Pool {pool} was not shrunk: with these credentials {session.provider_name} cannot be told which nodes to "
+        f"remove, and might take busy ones. {way} docs/day-to-day.md says what each provider needs to shrink in place."
+    )
+
+
+def _listing(session: Session) -> list[Listed]:
+    entries = session.params["pools"]
+    if entries is None:
+        raise InputError(f"{session.label('pools')} is not set. List the pools, each with a name; [] lists none.")
+    listing = []
+    for entry in entries:
+        if entry["size"] is not None and entry["size"] < 0:
+            raise InputError(f"Pool {entry['name']} cannot have {entry['size']} nodes. Give a size of 0 or more.")
+        request = PoolRequest(entry["name"], entry["size"], entry["machine_type"], entry["version"], entry["spec"])
+        revision = session.params["revision"] if entry["revision"] is None else entry["revision"]
+        listing.append(Listed(request, entry["like"], (revision or "").strip()))
+    return listing
+
+
+def _survey(session: Session) -> Survey:
+    pools, namespace = read_pools(session), session.params["namespace"]
+    ledger = Ledger(session.kube, namespace)
+    if ledger.shrink and is_void(ledger.shrink, pools):
+        ledger.shrink = None
+    return Survey(session.provider, pools, Records(session.kube, namespace).all(), ledger)
+
+
+def _work_off(session: Session, find_steps: FindSteps) -> Json:
+    survey = _survey(session)
+    steps = find_steps(survey)
+    _check(session, survey, steps)
+    result = {**outlook(session, [step.words for step in steps]), "diff": _diff(steps), "migrations": []}
+    if session.run.read_only:
+        migrations = [step.lineage.migration for step in steps if step.kind in _MIGRATIONS]
+        return {**result, "changed": bool(steps), "migrations": migrations}
+    if not steps or result["deferred"]:
+        return result
+    taken: set[tuple[Kind, str]] = set()
+    with locked(session):
+        while steps := find_steps(survey := _survey(session)):
+            step = steps[0]
+            if step.kind is not Kind.RECORD and (reason := deferral(session)):
+                session.run.say(f"not starting: {reason}")
+                return {**result, "todo": [step.words for step in steps], "deferred": reason}
+            _refuse_to_circle(step, taken)
+            taken.add((step.kind, step.listed.name))
+            if step.kind is Kind.RECORD and survey.ledger.lineages[step.listed.name].asked == step.listed.asked:
+                taken.add((Kind.MIGRATE, step.listed.name))
+            session.run.say(step.words)
+            _take(session, survey, step)
+            if step.kind in _MIGRATIONS:
+                todo = [step.words for step in steps]
+                return {**result, "todo": todo, "deferred": "", "migrations": [step.lineage.migration]}
+            session.cluster.forget()
+    return {**result, "todo": [], "deferred": ""}
+
+
+def _refuse_to_circle(step: Step, taken: set[tuple[Kind, str]]) -> None:
+    name = step.listed.name
+    new_revision = any(change.field == "revision" for change in step.changes)
+    if (step.kind, name) in taken and not new_revision:
+        raise NodePoolError(
+            f"Pool {name} has just been changed and still differs from its entry; next would be: {step.words}. "
+            "Something else changes it back, or the provider stores another value. Compare it with node_pool_info."
+        )
+
+
+def _check(session: Session, survey: Survey, steps: Sequence[Step]) -> None:
+    """All that can be known before the first write. A migration has its own plan."""
+    if not steps:
+        return
+    if not session.params["manage_pools"]:
+        raise InputError(
+            f"{session.label('manage_pools')} is off, so the tool that owns the pools has to: "
+            f"{some((step.words for step in steps), 10)}."
+        )
+    survey.ledger.refuse_if_maintaining()
+    shrinking = [step.lineage.pool for step in steps if step.kind in (Kind.FINISH_SHRINK, Kind.ABANDON_SHRINK)]
+    survey.ledger.refuse_if_shrinking(but_for=shrinking[0] if shrinking else "")
+    room_comes_first = any(step.kind < Kind.SHRINK for step in steps)
+    for step in steps:
+        if step.wanted and step.kind is not Kind.MIGRATE:
+            # After steps that may add room, a shrink is planned when its turn comes.
+            victims = [] if room_comes_first else [node.name for node in step.victims]
+            plan = check_change(session, survey.pools, step.wanted, victims)
+            for line in finding_lines(plan.findings) if session.run.read_only else ():
+                session.run.say(line)
+
+
+def _take(session: Session, survey: Survey, step: Step) -> None:
+    ledger = survey.ledger
+    ledger.lineages[step.listed.name] = step.lineage
+    if step.kind is Kind.SHRINK:
+        begin_shrink(ledger, survey.pools[step.lineage.pool], step.victims, step.listed.asked)
+    ledger.save()
+    if ledger.shrink and step.kind is Kind.ABANDON_SHRINK:
+        abandon_shrink(session, ledger, ledger.shrink)
+    elif ledger.shrink and step.kind in (Kind.SHRINK, Kind.FINISH_SHRINK):
+        finish_shrink(session, ledger, ledger.shrink)
+    elif step.request and step.kind in (Kind.CREATE, Kind.UPDATE):
+        ensure_pool(session, step.request, step.listed.like)
+        ledger.lineages[step.listed.name] = replace(step.lineage, unsettled=False)
+        ledger.save()
+
+
+def _diff(steps: Sequence[Step]) -> Json:
+    sides: Json = {"before": {}, "after": {}}
+    for step in steps:
+        if step.kind is Kind.CREATE and step.wanted:
+            sides["after"][step.listed.name] = {"size": step.wanted.size, **step.wanted.spec}
+        elif step.changes:
+            for side, values in changes_as_diff(step.changes).items():
+                sides[side][step.listed.name] = values
+    return sides

@@ -1,0 +1,223 @@
+"""`node_maintenance`: hands the role one drained batch at a time, and takes each node back after the user's tasks."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from .._drain.marks import Mark, marks_on
+from .._drain.selection import NodeSelection
+from .._errors import InputError, MustStopError, NodePoolError
+from .._findings import Finding
+from .._kube import kinds
+from .._kube.objects import Node, scaled
+from .._migration.health import Baseline
+from .._migration.permissions import load_for_plan, needs_of, permission_findings
+from .._migration.record import Records
+from .._plan.planner import PLAN_KINDS
+from .._plan.render import finding_lines
+from .._pools.operations import no_such_pool
+from .._pools.reconcile import read_pools
+from .._session import Session
+from .._values import Json, count, one_line, some
+from .batches import is_control_plane, next_batch, waiting_findings, waiting_pods
+from .comeback import await_node, await_workloads, boot_id
+from .job import begin, deferral, evacuate, locked, named, outlook, plan_for, refuse_blockers, reopen
+from .ledger import Ledger, Visit
+from .waves import parse_share
+
+
+def maintain(session: Session) -> Json:
+    begin(session, "maintain")
+    maintenance, params = Maintenance(session), session.params
+    if session.run.read_only:
+        return maintenance.plan()
+    session.cluster_reached = True  # By the plan.
+    with locked(session, keep=True):
+        maintenance.read()
+        if params["phase"] != "return":
+            result = maintenance.drain_next(may_begin=params["phase"] == "drain")
+        elif params["reason"]:
+            raise maintenance.stop_at(params["name"], one_line(params["reason"], 1000))
+        else:
+            result = maintenance.take_back(params["name"], params["boot_id"])
+    if params["phase"] != "return" and not result["machines"]:
+        session.lock.release()
+    return result
+
+
+class Maintenance:
+    def __init__(self, session: Session) -> None:
+        self._session, self._run = session, session.run
+        self._revision = session.required("revision", "a name for this round of maintenance, such as 2027-01")
+        self._at_once = parse_share(session.params["nodes_at_once"], session.label("nodes_at_once"), least=1)
+        self._policy = replace(session.policy, nodes_return=True)
+
+    def read(self) -> None:
+        self._ledger = Ledger(self._session.kube, self._session.params["namespace"])
+
+    def plan(self) -> Json:
+        """Each node is planned alone, since a batch shrinks to one node before it gives up."""
+        self.read()
+        session, visit = self._session, self._ledger.visit
+        _, pending, left_out = self._nodes()
+        if pending and not visit:
+            namespace = session.params["namespace"]
+            load_for_plan(session.cluster, namespace, None)
+            findings = permission_findings(session.kube, needs_of(None, namespace, []), namespace)
+            for number, node in enumerate(pending):
+                self._run.status(f"{number}/{len(pending)} nodes planned")
+                findings += self._findings([node.name])
+            refuse_blockers(session, "The maintenance is blocked, and this run has changed nothing.", findings)
+            for line in finding_lines(list(dict.fromkeys(findings))):
+                self._run.say(line)
+        nodes = [*named(session.cluster.snapshot(), visit.nodes if visit else ()), *pending]
+        diff = {
+            "before": {node.name: self._ledger.visited.get(node.name, "never maintained") for node in nodes},
+            "after": {node.name: self._revision for node in nodes},
+        }
+        planned = {"planned_machines": [_machine(node) for node in nodes], "diff": diff}
+        return {**self._result(pending, left_out, []), **planned, "changed": bool(visit or pending)}
+
+    def drain_next(self, may_begin: bool) -> Json:
+        session, ledger = self._session, self._ledger
+        if ledger.visit and not self._unserviced(ledger.visit):
+            self._close(ledger.visit)
+        chosen, pending, left_out = self._nodes()
+        if not (may_begin and (ledger.visit or pending)) or deferral(session):
+            return self._result(pending, left_out, [])
+        snapshot = session.cluster.load(PLAN_KINDS)
+        if ledger.visit is None:
+            most = max(1, scaled(self._at_once, len(chosen), round_up=False))
+            names = next_batch(snapshot, pending, most, self._policy, self._fits)
+            refuse_blockers(session, f"The maintenance of {some(names)} is blocked.", self._findings(names))
+            ledger.visit = Visit(self._revision, names, Baseline.take(snapshot, time.time()).encode())
+            ledger.save()
+        visit, names = ledger.visit, self._unserviced(ledger.visit)
+        pending = [node for node in pending if node.name not in visit.nodes]
+        self._run.say(f"draining {some(names, 10)}; {count(len(pending), 'more node')} to go")
+        try:
+            evacuate(session, names, self._policy, plan_for(session, names, self._policy))
+        except MustStopError:
+            raise
+        except NodePoolError as error:
+            reopen(session, () if visit.drained else names)
+            ledger.visit = visit if visit.drained else None
+            ledger.save()
+            state = "stay cordoned" if visit.drained else "are open again, and no task has run on them"
+            raise NodePoolError(f"{error}\nThe nodes {some(names, 10)} {state}. Run again to go on.") from None
+        visit.drained = True
+        ledger.save()
+        return {**self._result(pending, left_out, named(session.cluster.snapshot(), names)), "deferred": ""}
+
+    def take_back(self, name: str, new_boot_id: str | None) -> Json:
+        visit = self._visit_of(name)
+        try:
+            await_node(self._session, name, new_boot_id, Baseline.decode(visit.baseline))
+        except MustStopError:
+            raise
+        except NodePoolError as error:
+            raise self.stop_at(name, str(error)) from None
+        # Before the uncordon, so that a run that is cut here neither drains nor reboots the node again.
+        visit.serviced.append(name)
+        self._ledger.visited[name] = visit.revision
+        self._ledger.save()
+        reopen(self._session, [name])
+        self._run.say(f"{name} is Ready and back in service")
+        return {}
+
+    def stop_at(self, name: str, reason: str) -> NodePoolError:
+        """The batch's other nodes are sound, since the tasks take one node after another."""
+        visit = self._visit_of(name)
+        reopen(self._session, [other for other in visit.nodes if other != name])
+        visit.nodes = [*visit.serviced, name]
+        self._ledger.save()
+        return NodePoolError(
+            f"{reason}\n{name} stays cordoned, and no further node is touched. Mend it and run the same command, "
+            "which repeats the tasks on it; or delete its Node to go on without it."
+        )
+
+    def _visit_of(self, name: str) -> Visit:
+        if self._ledger.visit is None or name not in self._ledger.visit.nodes:
+            raise InputError(f"Node {name} is not in maintenance. Use the maintain_nodes role, which keeps the order.")
+        return self._ledger.visit
+
+    def _unserviced(self, visit: Visit) -> list[str]:
+        nodes = named(self._session.cluster.load([kinds.NODES]), visit.nodes)
+        return [node.name for node in nodes if node.name not in visit.serviced]
+
+    def _close(self, visit: Visit) -> None:
+        reopen(self._session, visit.nodes)
+        try:
+            await_workloads(self._session, Baseline.decode(visit.baseline))
+        except MustStopError:
+            raise
+        except NodePoolError as error:
+            raise NodePoolError(
+                f"{error}\nNo further node is touched until the workloads are as they were before {some(visit.nodes)}. "
+                f"If the trouble has another cause, list NAMESPACE/NAME in {self._session.label('health_ignore')}."
+            ) from None
+        existing = {node.name for node in self._session.cluster.snapshot().nodes}
+        self._ledger.visited = {name: value for name, value in self._ledger.visited.items() if name in existing}
+        self._ledger.visit = None
+        self._ledger.save()
+
+    def _selected(self) -> list[Node]:
+        session, params = self._session, self._session.params
+        snapshot = session.cluster.load([kinds.NODES])
+        if params["nodes"] or params["selector"]:
+            nodes = NodeSelection(params).checked(snapshot)
+        else:
+            nodes = [node for node in snapshot.nodes if params["pool"] or not is_control_plane(node)]
+        if params["pool"]:
+            pools = read_pools(session)
+            if (name := self._ledger.pool_for(params["pool"], pools)) not in pools:
+                raise no_such_pool(name, pools)
+            members = {node.name for node in pools[name].nodes}
+            nodes = [node for node in nodes if node.name in members]
+        return nodes
+
+    def _nodes(self) -> tuple[list[Node], list[Node], list[str]]:
+        """Those selected; of them, those still to visit after the open batch; and why some are left out."""
+        session, ledger = self._session, self._ledger
+        chosen, begun = self._selected(), ledger.visit.nodes if ledger.visit else ()
+        due = [node for node in chosen if ledger.visited.get(node.name) != self._revision and node.name not in begun]
+        if due:
+            ledger.refuse_if_shrinking()
+            Records(session.kube, session.params["namespace"]).refuse_if_migrating(node_uids=[n.uid for n in due])
+        reasons = {node.name: reason for node in due if (reason := self._why_not(node))}
+        left_out = [f"{name} is left out: {reason}" for name, reason in reasons.items()]
+        for note in left_out:
+            self._run.warn(f"{note}. A later run with the same revision visits it.")
+        return chosen, [node for node in due if node.name not in reasons], left_out
+
+    def _why_not(self, node: Node) -> str:
+        if not node.ready or node.being_removed:
+            return "it is being removed" if node.being_removed else "it is not Ready"
+        foreign_cordon = node.cordoned and Mark.CORDON not in marks_on(node)
+        if foreign_cordon and waiting_pods(self._session.cluster.load(PLAN_KINDS), node, self._policy):
+            return "someone else has cordoned it, so its pods with local volumes could not return"
+        return ""
+
+    def _findings(self, names: Sequence[str]) -> list[Finding]:
+        plan, snapshot = plan_for(self._session, names, self._policy), self._session.cluster.snapshot()
+        together = (item for node in named(snapshot, names) for item in waiting_findings(snapshot, node, self._policy))
+        return [*plan.findings, *together]
+
+    def _fits(self, names: Sequence[str]) -> bool:
+        """A consent to leave pods without a place is no reason to take more nodes at once."""
+        plan = plan_for(self._session, names, self._policy)
+        return not plan.blockers and all(move.fit != "no" for move in plan.moves)
+
+    def _result(self, pending: Sequence[Node], left_out: list[str], machines: Sequence[Node]) -> Json:
+        visit = self._ledger.visit
+        todo = [f"finish {some(visit.nodes)}"] if visit else []
+        todo += [f"maintain {count(len(pending), 'node')} for {self._revision}"] if pending else []
+        return {**outlook(self._session, todo), "notes": left_out, "machines": [_machine(node) for node in machines]}
+
+
+def _machine(node: Node) -> Json:
+    # A node that is down may have a boot id that it has not reported yet.
+    known_boot = boot_id(node) if node.ready else ""
+    return {"name": node.name, "addresses": node.addresses, "zone": node.zone, "boot_id": known_boot}

@@ -1,0 +1,102 @@
+#!/usr/bin/python
+# Copyright (c) The bluegreen.nodepool contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: pool_convergence
+short_description: Bring a cluster's pools to a listed state, up to the next migration
+description:
+  - The module behind the C(converge_pools) playbook and role, which most users want instead.
+  - Creates, updates and shrinks the listed pools, and leaves all others alone.
+  - Where a pool must be replaced, it names the new one, records that, and returns the migration for the role to run.
+extends_documentation_fragment:
+  - bluegreen.nodepool.common
+  - bluegreen.nodepool.common.changing
+  - bluegreen.nodepool.common.consent
+  - bluegreen.nodepool.connection
+  - bluegreen.nodepool.drain
+  - bluegreen.nodepool.fleet_job
+  - bluegreen.nodepool.provider
+  - bluegreen.nodepool.kops
+  - bluegreen.nodepool.magnum
+  - bluegreen.nodepool.ovh
+options:
+  pools:
+    description: The pools that the cluster should have. Required. A field that is left out is not managed.
+    type: list
+    elements: dict
+    suboptions:
+      name:
+        description: The pool's name. Its replacements are called C(NAME-xxxxxx), and still answer to this name.
+        type: str
+        required: true
+      like: {description: The pool to copy when this one is created., type: str}
+      machine_type: {description: Its machine type or flavor., type: str}
+      size: {description: Its total number of nodes. An autoscaled pool only starts with it., type: int}
+      version: {description: "Its Kubernetes version, where the provider lets one choose.", type: str}
+      spec: {description: "Further fields, under the provider's own names.", type: dict, default: {}}
+      revision: {description: Overrides O(revision) for this pool; empty text exempts it., type: str}
+  revision:
+    description: Any text, such as V(2027-01). A new value replaces each listed pool whose provider makes its machines.
+    type: str
+  manage_pools:
+    description: With V(false), another tool owns the pools, and any difference is an error that names it.
+    type: bool
+    default: true
+"""
+
+EXAMPLES = r"""
+- name: Report drift
+  bluegreen.nodepool.pool_convergence:
+    provider: ovh
+    kubeconfig: ~/.kube/shop-eu
+    pools:
+      - {name: web, machine_type: b3-16, size: 3}
+  check_mode: true
+  diff: true
+"""
+
+RETURN = r"""
+todo:
+  description: The work that is left, one phrase a step. In check mode, all of it.
+  returned: success
+  type: list
+  elements: str
+deferred:
+  description: Why that work may not start now; empty if it may.
+  returned: success
+  type: str
+cluster_id:
+  description: The same for all inventory hosts that reach this cluster.
+  returned: success
+  type: str
+migrations:
+  description: Options for M(bluegreen.nodepool.migration). In check mode all that are due, and else the next one.
+  returned: success
+  type: list
+  elements: dict
+host_tasks:
+  description: Tasks that must run on hosts before the module is called again.
+  returned: when the provider needs them
+  type: dict
+by_hand:
+  description: What the user must do before running again.
+  returned: when the provider cannot go on by itself
+  type: str
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._fleet.converge import converge
+from ..module_utils._module import run_module
+from ..module_utils._options.modules import POOL_CONVERGENCE
+
+
+def main() -> None:
+    run_module(AnsibleModule(POOL_CONVERGENCE, supports_check_mode=True), converge)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,83 @@
+#!/usr/bin/python
+# Copyright (c) The bluegreen.nodepool contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: pool_scaling
+short_description: Grow a pool, or shrink it without killing a pod
+description:
+  - The module behind the C(scale_pool) playbook and role.
+  - A shrink drains the very nodes that the provider then removes. Where it cannot be told which, the module refuses.
+  - A pool that an autoscaler sizes is refused too.
+extends_documentation_fragment:
+  - bluegreen.nodepool.common
+  - bluegreen.nodepool.common.changing
+  - bluegreen.nodepool.common.consent
+  - bluegreen.nodepool.connection
+  - bluegreen.nodepool.drain
+  - bluegreen.nodepool.fleet_job
+  - bluegreen.nodepool.provider
+  - bluegreen.nodepool.kops
+  - bluegreen.nodepool.magnum
+  - bluegreen.nodepool.ovh
+options:
+  pool:
+    description: The pool, by its own name or the one that it has in C(nodepool_pools). Required.
+    type: str
+  size:
+    description: The total number of nodes that it should have. Required.
+    type: str
+  manage_pools:
+    description: With V(false), another tool owns the pools, and any difference is an error that names it.
+    type: bool
+    default: true
+"""
+
+EXAMPLES = r"""
+- name: Shrink the web pool to three nodes
+  bluegreen.nodepool.pool_scaling:
+    provider: gke
+    gke: {project: shop, location: europe-west1-b, cluster: shop-eu}
+    pool: web
+    size: 3
+"""
+
+RETURN = r"""
+todo:
+  description: The work that is left, one phrase a step. In check mode, all of it.
+  returned: success
+  type: list
+  elements: str
+deferred:
+  description: Why that work may not start now; empty if it may.
+  returned: success
+  type: str
+cluster_id:
+  description: The same for all inventory hosts that reach this cluster.
+  returned: success
+  type: str
+host_tasks:
+  description: Tasks that must run on hosts before the module is called again.
+  returned: when the provider needs them
+  type: dict
+by_hand:
+  description: What the user must do before running again.
+  returned: when the provider cannot go on by itself
+  type: str
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._fleet.converge import scale
+from ..module_utils._module import run_module
+from ..module_utils._options.modules import POOL_SCALING
+
+
+def main() -> None:
+    run_module(AnsibleModule(POOL_SCALING, supports_check_mode=True), scale)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,25 @@
+---
+- name: Read the cluster
+  bluegreen.nodepool.cluster_info:
+    api_outage: 10s
+    use_variables: true
+  vars:
+    ansible_connection: local
+    ansible_python_interpreter: "{{ ansible_playbook_python }}"
+    ansible_become: false
+    ansible_pipelining: true
+  failed_when: false
+  register: __nodepool_status
+
+- name: Show the fleet  # noqa: run-once[task]
+  bluegreen.nodepool.fleet:
+    step: status
+  run_once: true
+  register: __nodepool_report
+
+- name: Pass the status on as an artifact  # noqa: run-once[task]
+  ansible.builtin.set_stats:
+    data:
+      nodepool_fleet: "{{ __nodepool_report.clusters }}"
+    aggregate: false
+  run_once: true

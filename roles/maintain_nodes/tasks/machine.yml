@@ -1,0 +1,48 @@
+---
+- name: Run the tasks, and stop at a failure
+  block:
+    - name: See that it is the node's machine
+      ansible.builtin.import_tasks: identify.yml
+      vars:
+        __nodepool_machines: ["{{ nodepool_node }}"]
+
+    - name: Run the tasks on {{ nodepool_node.host }}
+      ansible.builtin.include_tasks:
+        file: "{{ __nodepool_work.tasks_file }}"
+        apply:
+          delegate_to: "{{ nodepool_node.host }}"
+
+    # A machine that is still restarting is left to its kubelet to report.
+    - name: Read the boot id again
+      ansible.builtin.raw: "{{ __nodepool_boot_id_command }}"
+      delegate_to: "{{ nodepool_node.host }}"
+      become: false
+      changed_when: false
+      failed_when: false
+      ignore_unreachable: true
+      register: __nodepool_reboot
+      when: __nodepool_reach | bool
+  rescue:
+    - name: Leave the node cordoned
+      bluegreen.nodepool.node_maintenance:
+        phase: return
+        name: "{{ nodepool_node.name }}"
+        reason: The task "{{ ansible_failed_task.name }}" failed on {{ nodepool_node.host }}; its output is above.
+        use_variables: true
+      vars:
+        ansible_connection: local
+        ansible_python_interpreter: "{{ ansible_playbook_python }}"
+        ansible_become: false
+        ansible_pipelining: true
+
+- name: Return the node to service
+  bluegreen.nodepool.node_maintenance:
+    phase: return
+    name: "{{ nodepool_node.name }}"
+    boot_id: "{{ __nodepool_reboot.stdout_lines | last if __nodepool_reboot.rc | default(1) == 0 else '' }}"
+    use_variables: true
+  vars:
+    ansible_connection: local
+    ansible_python_interpreter: "{{ ansible_playbook_python }}"
+    ansible_become: false
+    ansible_pipelining: true

@@ -1,0 +1,3 @@
+---
+__nodepool_reach: "{{ nodepool_reach_machines | default('') | string | trim | default(true, true) | bool }}"
+__nodepool_boot_id_command: cat /proc/sys/kernel/random/boot_id

@@ -1,0 +1,7 @@
+---
+- name: Plan
+  ansible.builtin.import_tasks: plan.yml
+
+- name: Scale
+  ansible.builtin.include_tasks: run.yml
+  when: not ansible_check_mode and __nodepool_plan.todo | length > 0

@@ -1,0 +1,3 @@
+---
+- name: Grow a pool, or shrink it without killing a pod
+  ansible.builtin.import_playbook: playbooks/scale_pool.yml

@@ -1,0 +1,18 @@
+import pytest
+from lab import Lab
+from lab.standins import stand_in
+
+
+@pytest.fixture
+def ovh_rest(lab):
+    """OVHcloud with the REST API, through which it can be told which nodes to remove."""
+    with stand_in("ovh", lab, rest=True) as provider:
+        yield provider
+
+
+@pytest.fixture
+def second():
+    """Another cluster, with OVHcloud's stand-in."""
+    with Lab() as other, stand_in("ovh", other) as provider:
+        yield provider
+        other.raise_errors()

@@ -1,0 +1,178 @@
+"""The machines are inventory hosts with a local connection, and the tasks only write to the test's own directory."""
+
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from lab.manifests import budget, deployment, statefulset
+
+PLAYBOOK = "maintain-nodes.yml"
+BOOT_ID = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+
+
+class Fleet:
+    """Each machine's task notes its visit, and then waits until the test lets it end."""
+
+    def __init__(self, lab, directory):
+        self.lab, self.directory, self.hosts = lab, directory, {}
+        script = 'echo "$2" >> visits; until test -e "$1.go" -o -e all.go; do sleep 0.1; done; test ! -e "$1.fail"'
+        argv = [
+            "sh",
+            "-c",
+            script,
+            "sh",
+            "{{ nodepool_node.name }}",
+            "{{ nodepool_node.name }} {{ nodepool_node.host }}",
+        ]
+        self.tasks = directory / "service.yml"
+        task = {"name": "Service", "ansible.builtin.command": {"argv": argv, "chdir": str(directory)}}
+        self.tasks.write_text(yaml.safe_dump([task]))
+        (directory / "visits").touch()
+
+    def add(self, *names, boot_id=BOOT_ID, **options):
+        for name in names:
+            machine = self.lab.machines.add(name, overrides={"status": {"nodeInfo": {"bootID": boot_id}}}, **options)
+            local = {"ansible_connection": "local", "ansible_python_interpreter": sys.executable}
+            self.hosts[f"host-of-{name}"] = {"ansible_host": machine.address, **local}
+        self.lab.machines.wait_ready(*names)
+
+    def start(self, *args, **variables):
+        own = {"nodepool_revision": "2027-01", "nodepool_tasks": str(self.tasks), **variables}
+        inventory = {"clusters": {"hosts": {"lab": self.lab.variables() | own}}, "machines": {"hosts": self.hosts}}
+        return self.lab.start_playbook(PLAYBOOK, None, *args, inventory=inventory)
+
+    @property
+    def visits(self):
+        rows = [line.split() for line in (self.directory / "visits").read_text().splitlines()]
+        assert all(host == f"host-of-{node}" for node, host in rows), rows
+        return [node for node, _ in rows]
+
+    def await_visit(self, run, number):
+        self.lab.wait_for(lambda: len(self.visits) >= number or run.rc is not None, lambda: f"a visit in {run}", 400)
+        assert run.rc is None, run
+        return self.visits[number - 1]
+
+    def let(self, name, outcome="go"):
+        (self.directory / f"{name}.{outcome}").touch()
+
+
+@pytest.fixture
+def fleet(lab, tmp_path):
+    fleet = Fleet(lab, tmp_path)
+    yield fleet
+    fleet.let("all")
+
+
+def pods_on(lab, node):
+    return [pod["metadata"]["name"] for pod in lab.api.list("pods", fields=f"spec.nodeName={node}")]
+
+
+def one_a_node(name):
+    term = {"labelSelector": {"matchLabels": {"app": name}}, "topologyKey": "kubernetes.io/hostname"}
+    return {"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}}
+
+
+def test_each_machine_is_visited_empty_through_a_reboot_and_a_kill(lab, fleet):
+    fleet.add("a", "b")
+    lab.apply(deployment("shop", 1), statefulset("db", 2, storage="lab-local", pod_spec=one_a_node("db")))
+    lab.apply(budget("db", max_unavailable=1))
+    # Two at once would have both of db's pods down.
+    run = fleet.start(nodepool_nodes_at_once=2)
+
+    assert fleet.await_visit(run, 1) == "a"
+    assert (lab.cordoned(), pods_on(lab, "a")) == ({"a"}, [])
+    lab.machines.fail("a")
+    fleet.let("a")
+    run.wait_for_line("waiting: a is not Ready")
+    assert lab.cordoned() == {"a"}
+    lab.machines.revive("a")
+
+    assert fleet.await_visit(run, 2) == "b"
+    assert (lab.cordoned(), pods_on(lab, "b")) == ({"b"}, [])
+    run.kill()
+    fleet.let("all")
+    lab.wait_for(lambda: not lab.api.find("leases", "bluegreen-nodepool", "kube-system"), "the lock to be given up")
+    fleet.start().succeeded()
+
+    assert fleet.visits == ["a", "b", "b"]
+    assert lab.cordoned() == set()
+    assert lab.referee.dark() == lab.referee.killed == []
+    assert (lab.referee["db"].fewest, lab.referee["db"].serving) == (1, 2)
+    lab.audit.mark()
+    assert (fleet.start().succeeded().changed, lab.audit.writes()) == (0, [])
+
+
+def test_a_failed_node_stays_cordoned_and_stops_the_run(lab, fleet):
+    fleet.add("a", "b", "c")
+    lab.apply(deployment("shop", 2))
+    fleet.let("all")
+    fleet.let("a", "fail")
+
+    run = fleet.start(nodepool_nodes_at_once=2).failed()
+
+    assert 'The task "Service" failed on host-of-a' in run.text
+    assert (fleet.visits, lab.cordoned()) == (["a"], {"a"})
+    assert lab.referee.dark() == []
+    status = lab.module("cluster_info", {"use_variables": True})
+    assert status["attention"] == ["unfinished: maintenance of a", "1 stuck cordon: a"]
+
+
+def test_a_host_that_is_another_machine_is_refused_before_any_write(lab, fleet):
+    fleet.add("a")
+    fleet.add("b", boot_id="of-another-machine")
+    fleet.let("all")
+    lab.audit.mark()
+
+    run = fleet.start().failed()
+
+    assert "The host host-of-b is not the machine of node b" in run.text
+    assert (fleet.visits, lab.audit.writes()) == ([], [])
+
+
+@pytest.mark.slow
+def test_batches_keep_to_a_zone_and_a_new_revision_starts_over(lab, fleet):
+    fleet.add("a1", "a2", zone="a")
+    fleet.add("b1", zone="b")
+    fleet.add("master", labels={"node-role.kubernetes.io/control-plane": ""})
+    lab.api.patch("nodes", "b1", {"spec": {"unschedulable": True}})
+    lab.apply(deployment("shop", 2))
+    fleet.let("all")
+
+    lab.audit.mark()
+    assert fleet.start("--check").succeeded().changed == 1
+    assert (fleet.visits, lab.audit.writes()) == ([], [])
+
+    run = fleet.start(nodepool_nodes_at_once="100%").succeeded()
+    assert "draining a1, a2; 1 more node to go" in run.output
+    assert (fleet.visits, lab.cordoned()) == (["a1", "a2", "b1"], {"b1"})
+
+    fleet.start(nodepool_revision="2027-02", nodepool_nodes="a2").succeeded()
+    assert fleet.visits[3:] == ["a2"]
+    assert lab.referee.dark() == []
+
+
+@pytest.mark.slow
+def test_a_node_whose_kubelet_has_gone_quiet_is_not_returned(lab, fleet):
+    fleet.add("a", "b")
+    metadata = {"name": "a", "namespace": "kube-node-lease"}
+    lab.api.create({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": {}})
+    fleet.let("all")
+
+    run = fleet.start(nodepool_timeout="5s").failed()
+
+    assert "the kubelet of a has not reported since the tasks ended" in run.text
+    assert (fleet.visits, lab.cordoned()) == (["a"], {"a"})
+
+
+@pytest.mark.slow
+def test_the_next_node_waits_for_the_workloads(lab, fleet):
+    fleet.add("a", "b")
+    lab.apply(statefulset("db", 2, storage="lab-local", pod_spec=one_a_node("db")))
+    lab.start_seconds = 3600
+    fleet.let("all")
+
+    run = fleet.start(nodepool_timeout="15s").failed()
+
+    assert "StatefulSet default/db serves with 1 pods, and had 2 before" in run.text
+    assert (fleet.visits, lab.cordoned(), lab.referee.dark()) == (["a"], set(), [])
