@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import os
 import tempfile
 from collections.abc import Sequence
 from typing import Any
@@ -22,17 +23,17 @@ ENDPOINTS = ("auto", "public", "private", "dns")
 
 def described_connection(api: GoogleApi, cluster: Json, choice: str, temp_dir: str) -> Connection:
     address = _address(cluster, parse_choice(choice, ENDPOINTS, "endpoint of gke"))
-    authority = None
-    if address != _dns(cluster).get("endpoint"):  # That one has a public certificate, which the cluster's CA fails.
-        with tempfile.NamedTemporaryFile("w", dir=temp_dir, suffix=".crt", delete=False) as file:
-            file.write(_authority(cluster))
-        authority = file.name
     loaded = False
 
     def load() -> Any:
         nonlocal loaded
         configuration = new_configuration()
-        configuration.host, configuration.ssl_ca_cert = f"https://{address}", authority
+        configuration.host = f"https://{address}"
+        if address != _dns(cluster).get("endpoint"):  # That one has a public certificate, which the cluster's CA fails.
+            os.makedirs(temp_dir, 0o700, exist_ok=True)  # The lock's keeper outlives the module and its directory.
+            with tempfile.NamedTemporaryFile("w", dir=temp_dir, suffix=".crt", delete=False) as file:
+                file.write(_authority(cluster))
+            configuration.ssl_ca_cert = file.name
         # A second load follows a 401, when the token in hand is of no use.
         set_bearer_token(configuration, api.token(renew=loaded))
         configuration.refresh_api_key_hook = lambda stale: set_bearer_token(stale, api.token())

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import json
 import re
-import threading
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, TypeVar
@@ -74,7 +73,6 @@ class GoogleApi:
         self._client = ClusterManagerClient(transport=transport)
         self._session = AuthorizedSession(self._credentials)
         self._reached = False
-        self._refreshing = threading.Lock()
 
     def pool_path(self, name: str) -> str:
         return f"{self.cluster_path}/nodePools/{name}"
@@ -146,10 +144,9 @@ class GoogleApi:
         """An access token with some minutes left."""
         from google.auth.transport.requests import Request
 
-        with self._refreshing:
-            if (renew or not self._credentials.valid) and not self.token_is_fixed:
-                self._patiently("issue an access token", lambda: self._credentials.refresh(Request()))
-            return str(self._credentials.token)
+        if (renew or not self._credentials.valid) and not self.token_is_fixed:
+            self._patiently("issue an access token", lambda: self._credentials.refresh(Request()))
+        return str(self._credentials.token)
 
     def _read(self, action: str, method: str, **request: str) -> Json:
         answer = self._patiently(action, lambda: self._call(method, request))

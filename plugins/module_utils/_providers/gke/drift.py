@@ -20,6 +20,7 @@ _UPDATES = {
     "node_drain_config": None,
     "maintenance_policy": None,
 }
+METHODS = ("set_node_pool_autoscaling", "set_node_pool_management", "update_node_pool")
 _IN_PLACE = ("autoscaling", "management", *_UPDATES)
 # Here, silence in a design means "none". Elsewhere it means "whatever GKE chooses".
 _NEVER_DEFAULTED = (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -37,7 +38,12 @@ class Group:
 class Count:
     target: int
     machines: int
-    """With those that are still being deleted."""
+    """With those still being deleted, and without those that a stockout may keep from ever being made."""
+
+    @classmethod
+    def parse(cls, group: Json) -> Count:
+        target, actions = group.get("targetSize", 0), Counter(group.get("currentActions", {}))
+        return cls(target, target + actions["deleting"] - actions["creating"] - actions["creatingWithoutRetries"])
 
 
 def groups_of(pool: Json) -> list[Group]:
@@ -57,8 +63,7 @@ class InstanceGroups:
         try:
             for sample in {group.zone_path: group for group in wanted}.values():
                 for item in self._api.compute_list("list instance groups", f"{sample.zone_path}/instanceGroupManagers"):
-                    target, leaving = item.get("targetSize", 0), item.get("currentActions", {}).get("deleting", 0)
-                    counts[Group(sample.project, sample.zone, item["name"])] = Count(target, target + leaving)
+                    counts[Group(sample.project, sample.zone, item["name"])] = Count.parse(item)
         except GoogleError as error:
             if error.status != 403:
                 raise

@@ -17,12 +17,11 @@ from .groups import Group
 # A create has no request id, so one whose reply was lost gets this long to show before it counts as never received.
 LOST_REPLY_SECONDS = 20.0
 _LONGEST_BUSY_PAUSE = 15.0
-# Only a client starts these. GKE starts the other types too, and its own failures are not this run's.
-_CLIENT_TYPES = ("CREATE_NODE_POOL", "SET_NODE_POOL_SIZE", "DELETE_NODE_POOL")
 
 
 @dataclass
 class _Sent:
+    method: str
     action: str
     request: object = None
     follow: Callable[[], Json] | None = None
@@ -39,13 +38,15 @@ class Operations:
         self._refusals = 0
         self._pause: tuple[float, Waiting] | None = None
 
-    def pending(self, pool: str, types: Collection[str] | None = None) -> Waiting | None:
-        """What is under way on a pool: our own write, or another of these types. Raises if ours has failed."""
+    def pending(self, pool: str, methods: Collection[str], others: bool = False) -> Waiting | None:
+        """What is under way on a pool from a call of `methods`, whose failure is raised; with `others`, from any."""
         if self._pause and time.monotonic() < self._pause[0]:
             return self._pause[1]
         sent = self._sent.get(pool)
+        if sent and sent.method not in methods:  # A create that fails must not stop the rollback's deletion.
+            sent = None
         if sent and sent.follow:
-            return self._progress(pool, sent, sent.follow()) or self.pending(pool, types)
+            return self._progress(pool, sent, sent.follow()) or self.pending(pool, methods, others)
         # A link may hold the project's number, `zones` for `locations`, and a node at its end.
         target = re.compile(f"/clusters/{re.escape(self._api.cluster_name)}/nodePools/{re.escape(pool)}(/|$)")
         on_pool = [item for item in self._api.operations() if target.search(item.get("target_link", ""))]
@@ -53,16 +54,17 @@ class Operations:
         self._known.update(item["name"] for item in on_pool)
         if sent and new:
             sent.follow = partial(self._api.operation, new[0]["name"])
-            return self.pending(pool, types)
+            return self.pending(pool, methods, others)
         if sent and time.monotonic() < sent.give_up_at:
             return Waiting(f"the reply to the request to {sent.action} was lost; looking for its operation")
         self._sent.pop(pool, None)
         for item in on_pool:
-            kind = item.get("operation_type")
-            if item.get("status") != "DONE" and (types is None or kind in types):
-                action = f"finish {kind} of pool {pool}"
-                if kind in _CLIENT_TYPES:
-                    self._sent[pool] = _Sent(action, follow=partial(self._api.operation, item["name"]))
+            # The types of a create, a resize and a deletion are named after their methods.
+            method = str(item.get("operation_type")).lower()
+            if item.get("status") != "DONE" and (others or method in methods):
+                action = f"finish {method.upper()} of pool {pool}"
+                if method in methods:
+                    self._sent[pool] = _Sent(method, action, follow=partial(self._api.operation, item["name"]))
                 return _waiting(action, item)
         return None
 
@@ -72,7 +74,7 @@ class Operations:
 
         # A pool that appeared, changed or went since it was read calls for another look.
         outdated = (409,) if method == "create_node_pool" else (404, 409)
-        return self._attempt(pool, _Sent(action, _gist(method, request)), write, outdated)
+        return self._attempt(pool, _Sent(method, action, _gist(method, request)), write, outdated)
 
     def send_to_group(
         self, pool: str, action: str, group: Group, verb: str, body: Json | None, **query: int
@@ -81,7 +83,7 @@ class Operations:
             name = self._api.compute_write(action, f"{group.path}/{verb}", body, **query)["name"]
             return partial(self._api.compute_get, f"show {name}", f"{group.zone_path}/operations/{name}")
 
-        return self._attempt(pool, _Sent(action, (group, verb, body, query)), write, (404,))
+        return self._attempt(pool, _Sent(verb, action, (group, verb, body, query)), write, (404,))
 
     def has_completed(self, pool: str, method: str, request: Json) -> bool:
         return self._completed.get(pool) == _gist(method, request)

@@ -23,6 +23,8 @@ from .machines import predict
 from .operations import Operations
 from .review import Review
 
+_RESIZES = ("set_node_pool_size", "resize")
+
 
 class GkeProvider(Provider):
     def __init__(self, context: ProviderContext) -> None:
@@ -62,7 +64,7 @@ class GkeProvider(Provider):
 
     def create(self, wanted: Pool, nodes: Sequence[Node]) -> Step:
         name = wanted.name
-        if waiting := self._operations.pending(name, ("CREATE_NODE_POOL", "SET_NODE_POOL_SIZE", "DELETE_NODE_POOL")):
+        if waiting := self._operations.pending(name, ("create_node_pool", *_RESIZES)):
             return waiting
         raw = self._changeable(name, nodes)
         if raw is None:
@@ -80,7 +82,7 @@ class GkeProvider(Provider):
 
     def update(self, wanted: Pool, nodes: Sequence[Node]) -> Step:
         name = wanted.name
-        if waiting := self._operations.pending(name):
+        if waiting := self._operations.pending(name, (*_RESIZES, *drift.METHODS), others=True):
             return waiting
         raw = self._changeable(name, nodes)
         if raw is None:
@@ -103,7 +105,7 @@ class GkeProvider(Provider):
 
     def set_scaling(self, pool: Pool, scaling: Json | None) -> Step:
         name = pool.name
-        if waiting := self._operations.pending(name, ()):
+        if waiting := self._operations.pending(name, ("set_node_pool_autoscaling",)):
             return waiting
         raw = self._changeable(name, pool.nodes)
         if raw is not None:
@@ -115,7 +117,7 @@ class GkeProvider(Provider):
         return self._done(name)
 
     def delete(self, name: str, nodes: Sequence[Node]) -> Step:
-        if waiting := self._operations.pending(name):
+        if waiting := self._operations.pending(name, ("delete_node_pool",), others=True):
             return waiting
         raw = self._changeable(name, nodes)
         if raw and raw.get("status") != "STOPPING":
@@ -128,9 +130,10 @@ class GkeProvider(Provider):
 
     def choose_victims(self, current: Pool, wanted: Pool) -> list[Node] | None:
         """From the fullest zone each time; there, what is broken or cordoned first, so that a rerun chooses alike."""
-        self._refuse_autopilot(current.name)
+        if wanted.size >= current.size:
+            return []
         counts = self._groups.counts(groups_of(self._listed().get(current.name, {})))
-        if counts is None:
+        if counts is None or len(current.nodes) < current.size:  # Else it might keep only machines that never came.
             return None
         leaving = {
             name for group in counts for name, action in self._groups.members(group).items() if action == "DELETING"
@@ -148,7 +151,7 @@ class GkeProvider(Provider):
         return victims
 
     def remove_nodes(self, name: str, victims: Sequence[str], nodes: Sequence[Node]) -> Step:
-        if waiting := self._operations.pending(name):
+        if waiting := self._operations.pending(name, ("deleteInstances",), others=True):
             return waiting
         left = {node.name for node in nodes if node.name in victims}
         for group in groups_of(self._changeable(name, nodes) or {}):
@@ -206,6 +209,9 @@ class GkeProvider(Provider):
         name, zones = current.name, current.spec["locations"]
         per_zone = math.ceil(size / len(zones))
         sizes = [item.target for item in counts.values()] if counts else Counter(n.zone for n in current.nodes).values()
+        if size < current.size and not all(node.cordoned for node in current.nodes):
+            # A caller that means to shrink has closed every node, since GKE may take any.
+            raise InputError(f"Pool {name} has grown to {current.size} nodes meanwhile, and was not shrunk. Run again.")
         if size > current.size and max(sizes, default=0) > per_zone:
             # One number for all zones would shrink the fullest, and GKE picks those victims at random.
             if not counts:

@@ -54,6 +54,7 @@ class Review:
                 yield from self._copy(wanted, leaving) if leaving else ()
         if leaving:
             yield from self._owner(leaving) if self.intent.managed else ()
+        if leaving and wanted:
             yield from self._automation(leaving)
             yield from self._compute_classes(leaving, wanted)
             if self.api.token_is_fixed:
@@ -214,7 +215,7 @@ class Review:
             remedy = "The run cordons and drains such a node again; to spare that, let the repair finish first."
             yield Finding("warning", "gke_auto_repair", subject, cause, remedy)
 
-    def _compute_classes(self, blue: Pool, green: Pool | None) -> Iterator[Finding]:
+    def _compute_classes(self, blue: Pool, green: Pool) -> Iterator[Finding]:
         try:
             classes = self.kube.items("/apis/cloud.google.com/v1/computeclasses")
         except ApiError as error:
@@ -225,7 +226,7 @@ class Review:
         for item in classes:
             name = item["metadata"]["name"]
             named = {pool for rule in at(item, "spec.priorities") or () for pool in rule.get("nodepools") or ()}
-            if blue.name in named and green and green.name not in named:
+            if blue.name in named and green.name not in named:
                 cause = f"It names pool {blue.name} but not {green.name}, which will not grow for its pods."
                 yield Finding("warning", "gke_compute_class", f"ComputeClass {name}", cause, f"Add {green.name} to it.")
             if at(item, "spec.nodePoolAutoCreation.enabled") and name in (

@@ -69,6 +69,11 @@ class Group:
     def settled(self):
         return len(self.machines) == self.target and not self.deleting
 
+    @property
+    def actions(self):
+        staying = len(self.machines) - len(self.deleting)
+        return {"creating": max(self.target - staying, 0), "deleting": len(self.machines) - min(staying, self.target)}
+
 
 @dataclass
 class NodePool:

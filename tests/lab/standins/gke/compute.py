@@ -68,7 +68,7 @@ class ComputeApi:
 
     def _groups(self, request, zone):
         items = [
-            {"name": name, "targetSize": group.target, "currentActions": {"deleting": len(group.deleting)}}
+            {"name": name, "targetSize": group.target, "currentActions": group.actions}
             for name, group in self._in_zone(zone).items()
         ]
         return page(request, "items", items)
