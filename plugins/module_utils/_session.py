@@ -17,6 +17,7 @@ from ._kube.cluster import Cluster
 from ._kube.connection import Connection, connection_from, names_a_cluster
 from ._migration.lock import Lock
 from ._providers.base import Provider, ProviderContext
+from ._providers.gke.autopilot import Autopilot
 from ._providers.registry import PROVIDERS
 from ._run import Deadline, Run
 from ._values import Json, parse_choice, parse_duration
@@ -80,6 +81,11 @@ class Session:
     @cached_property
     def cluster(self) -> Cluster:
         return Cluster(self.kube)
+
+    @cached_property
+    def autopilot(self) -> Autopilot:
+        """Whoever cordons nodes without a provider asks here first."""
+        return Autopilot.detect(self.cluster)
 
     @cached_property
     def lock(self) -> Lock:

@@ -17,6 +17,7 @@ extends_documentation_fragment:
   - bluegreen.nodepool.connection
   - bluegreen.nodepool.drain
   - bluegreen.nodepool.provider
+  - bluegreen.nodepool.gke
   - bluegreen.nodepool.kops
   - bluegreen.nodepool.magnum
   - bluegreen.nodepool.ovh

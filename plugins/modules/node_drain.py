@@ -14,6 +14,7 @@ description:
   - Ends when the pods and their volume attachments are gone and the replacements serve. A timeout is a failure that
     names each pod and what holds it.
   - Works on any cluster, and needs no provider.
+  - GKE Autopilot never lifts a cordon, so there it refuses to cordon without the consent V(irreversible_cordon).
 extends_documentation_fragment:
   - bluegreen.nodepool.common
   - bluegreen.nodepool.common.changing
@@ -72,6 +73,16 @@ plan:
 left_cordoned:
   description: Nodes that someone else has cordoned.
   returned: when O(state=schedulable)
+  type: list
+  elements: str
+left_to_google:
+  description: The pods on the nodes that only Google may evict.
+  returned: on GKE Autopilot
+  type: list
+  elements: str
+stuck:
+  description: Nodes whose cordon cannot be lifted.
+  returned: on GKE Autopilot
   type: list
   elements: str
 """

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from enum import StrEnum
 from typing import Protocol
@@ -72,7 +72,11 @@ def is_set(node: Node, mark: Mark) -> bool:
 
 
 class Marker:
-    def __init__(self, cluster: Cluster, journal: Journal | None = None) -> None:
+    def __init__(
+        self, cluster: Cluster, journal: Journal | None = None, cordon_only: Callable[[Node], bool] = lambda node: False
+    ) -> None:
+        """A node that is `cordon_only` refuses every other change, and the lifting of that one."""
+        self._cordon_only = cordon_only
         self._cluster = cluster
         self._journal = journal
 
@@ -114,6 +118,9 @@ class Marker:
             self._cluster.note(kinds.NODES, raw)
 
     def _patch(self, node: Node, put: Collection[Mark], lift: Collection[Mark]) -> Json | None:
+        if self._cordon_only(node):
+            closes = not node.cordoned and (Mark.CORDON in put or Mark.TAINT in put)
+            return {"metadata": {"resourceVersion": node.version}, "spec": {"unschedulable": True}} if closes else None
         ours, on_node = self.ours(node), marks_on(node)
         values: dict[Mark, str | None] = {mark: "true" for mark in put if not is_set(node, mark)}
         originals = {**{str(mark): ours.get(mark, _value(node, mark)) for mark in values}, **on_node}

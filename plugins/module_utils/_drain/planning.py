@@ -13,6 +13,7 @@ from .._plan.planner import make_plan
 from .._plan.render import plan_data, plan_lines
 from .._session import Session
 from .._values import Json
+from .managed import adapt, any_managed, cordon_findings
 from .policy import Policy
 from .selection import NodeSelection
 
@@ -20,7 +21,9 @@ from .selection import NodeSelection
 def plan_drain(session: Session, nodes: frozenset[str], policy: Policy) -> Plan:
     params = session.params
     snapshot = load_for_plan(session.cluster, params["namespace"], None)
-    plan = make_plan(Scenario(snapshot, nodes, policy, time.time(), can_grow=params.get("can_grow", False)))
+    can_grow = params.get("can_grow", False) or any_managed(session, nodes)
+    plan = make_plan(Scenario(snapshot, nodes, policy, time.time(), can_grow=can_grow))
+    plan.findings[:0] = cordon_findings(session, nodes)
     if params.get("check_permissions", True):
         needs = needs_of(plan, params["namespace"], None)
         plan.findings += permission_findings(session.kube, needs, params["namespace"])
@@ -31,7 +34,7 @@ def describe_plan(session: Session) -> Json:
     select, policy = NodeSelection(session.params), session.policy
     session.run.topic = "plan"
     nodes = select.checked(session.cluster.load([kinds.NODES]))
-    plan = plan_drain(session, frozenset(node.name for node in nodes), policy)
+    plan = plan_drain(session, frozenset(node.name for node in nodes), adapt(session, policy))
     for record in Records(session.kube, session.params["namespace"]).all():
         if not record.finished and any(node.uid in record.nodes for node in nodes):
             cause = f"The migration of {record.describe()} is unfinished and uses these nodes."

@@ -11,13 +11,16 @@ from .._kube.objects import Node
 from .._kube.snapshot import WorkloadId
 from .._migration.permissions import load_for_plan
 from .._migration.record import Records
+from .._plan.model import Plan
 from .._plan.render import BlockedError, finding_lines, plan_data, plan_lines
+from .._providers.gke.autopilot import stuck_in_words
 from .._session import Session
 from .._values import Json, count, format_duration, some
 from .classify import held_volumes, pods_to_move
 from .detach import detached_pods, reattach_all
 from .loop import Drain, uses_balancers
-from .marks import Mark, Marker, is_set, marks_on
+from .managed import adapt, cordon_findings, marker_for, what_is_left
+from .marks import Mark, is_set, marks_on
 from .planning import plan_drain
 from .policy import Policy
 from .selection import NodeSelection
@@ -28,8 +31,10 @@ def set_node_state(session: Session) -> Json:
     session.run.topic = "drain"
     session.deadline()
     nodes = select.checked(session.cluster.load([kinds.NODES]))
+    policy = adapt(session, policy)
     work = {"drained": _drain, "cordoned": _cordon, "schedulable": _uncordon}[state]
-    return {"nodes": [node.name for node in nodes], "moved": {}, **work(session, select, nodes, policy)}
+    names = [node.name for node in nodes]
+    return {"nodes": names, "moved": {}, **work(session, select, nodes, policy), **what_is_left(session, names, policy)}
 
 
 def _may_write(session: Session, nodes: Sequence[Node]) -> bool:
@@ -47,25 +52,31 @@ def _diff(nodes: Sequence[Node], after: str, pods: Mapping[str, int] | None = No
 
 def _cordon(session: Session, select: NodeSelection, nodes: list[Node], policy: Policy) -> Json:
     todo = [node for node in nodes if not node.cordoned]
+    if (plan := Plan(cordon_findings(session, [node.name for node in todo]))).blockers:
+        raise BlockedError("Nothing was cordoned.", plan, session.label("allow"))
     if todo and _may_write(session, nodes):
         with session.lock:
-            Marker(session.cluster).apply(todo, put=[Mark.CORDON])
+            marker_for(session).apply(todo, put=[Mark.CORDON])
     return {"changed": bool(todo), "diff": _diff(todo, "cordoned")}
 
 
 def _uncordon(session: Session, select: NodeSelection, nodes: list[Node], policy: Policy) -> Json:
     cluster, names = session.cluster, {node.name for node in nodes}
+    stuck = session.autopilot.stuck(nodes)
+    nodes = [node for node in nodes if node.name not in stuck]
     foreign = [node for node in nodes if node.cordoned and Mark.CORDON not in marks_on(node)]
     lifting = foreign if session.params["lift_foreign_cordons"] else []
     todo = [node for node in nodes if marks_on(node) or node in lifting]
     detached = any(pod.node in names for pod in detached_pods(cluster.load([kinds.PODS])))
     if (todo or detached) and _may_write(session, nodes):
         with session.lock:
-            Marker(cluster).apply(todo, lift=list(Mark))
+            marker_for(session).apply(todo, lift=list(Mark))
             for node in lifting:
                 session.kube.patch(kinds.NODES.path_of(node), {"spec": {"unschedulable": None}})
             if detached:
                 reattach_all(cluster, cluster.read_afresh(kinds.WORKLOAD_KINDS))
+    if stuck:
+        raise NodePoolError(stuck_in_words(stuck), stuck=stuck)
     left = [node.name for node in foreign if node not in lifting]
     if left:
         session.run.warn(f"Someone else cordoned {some(left)}, so that stays. Set lift_foreign_cordons to lift it.")
@@ -76,7 +87,8 @@ def _drain(session: Session, select: NodeSelection, nodes: list[Node], policy: P
     cluster, run, names = session.cluster, session.run, frozenset(node.name for node in nodes)
     snapshot = load_for_plan(cluster, session.params["namespace"], None)
     pods = pods_to_move(snapshot, names, policy)
-    in_balancers = uses_balancers(snapshot) and not all(is_set(node, Mark.EXCLUDE) for node in nodes)
+    markable = [node for node in nodes if not session.autopilot.manages(node)]
+    in_balancers = uses_balancers(snapshot) and not all(is_set(node, Mark.EXCLUDE) for node in markable)
     # Our shield is lifted last, so it marks a drain that was cut short.
     unfinished = any(not node.cordoned or Mark.SHIELD in marks_on(node) for node in nodes) or detached_pods(snapshot)
     if not (pods or unfinished or in_balancers or held_volumes(snapshot, names, policy)):
@@ -94,7 +106,7 @@ def _drain(session: Session, select: NodeSelection, nodes: list[Node], policy: P
     if not _may_write(session, nodes):
         return {**result, "moved": _by_name(Counter(snapshot.owner_of(pod)[0] for pod in pods))}
     with session.lock:
-        marker, deadline = Marker(cluster), session.deadline()
+        marker, deadline = marker_for(session), session.deadline()
         try:
             outcome = Drain(cluster, select, plan.applied_to(policy), marker, deadline).run()
         except MustStopError:
@@ -102,9 +114,9 @@ def _drain(session: Session, select: NodeSelection, nodes: list[Node], policy: P
         except NodePoolError as error:
             reattach_all(cluster, cluster.read_afresh(kinds.WORKLOAD_KINDS))
             marker.apply(select(cluster.snapshot()), lift=[Mark.SHIELD, Mark.TAINT])
+            back = ", or use state: schedulable to go back" if markable else ""
             raise NodePoolError(
-                f"{error}\nThe nodes stay cordoned, and their pods keep serving. "
-                "Run again to go on, or use state: schedulable to go back."
+                f"{error}\nThe nodes stay cordoned, and their pods keep serving. Run again to go on{back}."
             ) from None
         if in_balancers and policy.balancer_drain:
             run.status(f"waiting: {format_duration(policy.balancer_drain)} for load balancers to drop the nodes")

@@ -57,7 +57,7 @@ class KubeClient:
         self.run = run
         self.connection = connection
         self.patience = patience
-        self._reached = reached
+        self.reached = reached
         self._mutex = threading.Lock()
         self.reconnect()
 
@@ -199,7 +199,7 @@ class KubeClient:
         except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
             raise ApiError(f"{method} {path}", 0, {"message": network_cause(error)}) from None
         if response.status < 500 and response.status != 429:
-            self._reached = True
+            self.reached = True
             self.run.outage_over()
         if refusal is not None:
             wait = response.headers.get("Retry-After", "")
@@ -229,7 +229,7 @@ class KubeClient:
 
     def _back_off(self, error: ApiError, attempt: int) -> None:
         cause = f"{error.status} {error.message}" if error.status else error.message
-        if not self._reached and not error.status and (attempt >= _FIRST_CONTACT_ATTEMPTS or "timed out" in cause):
+        if not self.reached and not error.status and (attempt >= _FIRST_CONTACT_ATTEMPTS or "timed out" in cause):
             raise InputError(
                 f"Cannot reach the Kubernetes API at {self.server}: {cause}. "
                 f"Check the address and CA in {self.connection.origin}, and your network or VPN."

@@ -2,24 +2,78 @@
 
 from __future__ import annotations
 
-from ..._findings import Finding
-from ..._values import Json
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 
+from ..._findings import Finding
+from ..._kube import kinds
+from ..._kube.client import ApiError, KubeClient
+from ..._kube.cluster import Cluster
+from ..._kube.objects import Node
+from ..._values import Json, some
+
+POOL_LABEL = "cloud.google.com/gke-nodepool"
 _NODE_PREFIX = "gk3-"
+# The current one and its forerunner. The `auto.gke.io` API is no sign: Standard clusters have it too.
+_WEBHOOKS = tuple(
+    f"{name}.config.common-webhooks.networking.gke.io" for name in ("sasecret-redacter", "workload-defaulter")
+)
+_MANAGED_NAMESPACES = ("kube-system", "gke-gmp-system")
+_MANAGED_PREFIX = "gke-managed-"
+_STUCK = "Autopilot refuses to lift a cordon, so it stays until Google replaces the node, which can take weeks."
+_WHAT_IS_LEFT = (
+    "You can still move your own pods off it, and new pods get other nodes. You cannot evict Google's pods or remove "
+    "the node: that takes an upgrade, a scale-down or Google's support. Pod-based billing does not charge for it."
+)
+
+
+@dataclass(frozen=True)
+class Autopilot:
+    """What Autopilot controls of a cluster. On most clusters that is nothing, and nothing here has an effect."""
+
+    whole_cluster: bool = False
+    managed_namespaces: frozenset[str] = frozenset()
+
+    @classmethod
+    def detect(cls, cluster: Cluster) -> Autopilot:
+        """Through the Kubernetes API alone. Neither sign is documented, so either is enough."""
+        nodes = list(filter(_is_gke, cluster.load([kinds.NODES]).nodes))
+        if not nodes or not (all(map(cls().manages, nodes)) or _has_webhook(cluster.kube)):
+            return cls()
+        namespaces = (item.name for item in cluster.load([kinds.NAMESPACES]).all(kinds.NAMESPACES))
+        return cls(True, frozenset((*_MANAGED_NAMESPACES, *(n for n in namespaces if n.startswith(_MANAGED_PREFIX)))))
+
+    def manages(self, node: Node) -> bool:
+        """Such a node takes a cordon, for good, and no other change. A Standard cluster can have some too."""
+        return self.whole_cluster or (node.name.startswith(_NODE_PREFIX) and _is_gke(node))
+
+    def writable(self, namespace: str) -> str:
+        """Where the lock can live."""
+        return "default" if namespace in self.managed_namespaces else namespace
+
+    def stuck(self, nodes: Sequence[Node]) -> list[str]:
+        return [node.name for node in nodes if node.cordoned and self.manages(node)]
+
+    def findings(self, leaving: Collection[str], every: Sequence[Node]) -> Iterator[Finding]:
+        if managed := [node.name for node in every if node.name in leaving and self.manages(node)]:
+            cause = "This is GKE Autopilot, where a cordon cannot be undone and Google's own pods cannot be evicted."
+            remedy = "Leave the nodes to Google. With the consent your own pods move, and the nodes may stay for weeks."
+            yield Finding("blocked", "autopilot_cordon", f"Node {some(managed)}", cause, remedy, "irreversible_cordon")
+        if stuck := self.stuck(every):
+            yield Finding("warning", "autopilot_stuck", f"Node {some(stuck)}", _STUCK, _WHAT_IS_LEFT)
+
+
+def stuck_in_words(names: Sequence[str]) -> str:
+    return f"Node {some(names)}: {_STUCK} {_WHAT_IS_LEFT}"
 
 
 def pool_refusal(cluster: Json, pool: str) -> Finding | None:
-    """From GKE's description of the cluster. A Standard cluster can hold pools that Autopilot manages, too."""
+    """From GKE's description of the cluster."""
     settings = cluster.get("autopilot", {})
-    urls = (
-        url
-        for raw in cluster.get("node_pools", ())
-        if raw["name"] == pool
-        for url in raw.get("instance_group_urls", ())
-    )
+    raw: Json = next((item for item in cluster.get("node_pools", ()) if item["name"] == pool), {})
     if settings.get("enabled"):
         cause = f"{cluster['name']} is an Autopilot cluster: Google owns its pools, and they cannot be changed."
-    elif any(url.rpartition("/")[2].startswith(_NODE_PREFIX) for url in urls):
+    elif any(url.rpartition("/")[2].startswith(_NODE_PREFIX) for url in raw.get("instance_group_urls", ())):
         cause = f"Autopilot manages pool {pool}, so it cannot be changed, copied or deleted."
     elif settings.get("cluster_policy_config", {}).get("no_standard_node_pools"):
         cause = f"The Autopilot policy of cluster {cluster['name']} forbids Standard pools."
@@ -27,3 +81,16 @@ def pool_refusal(cluster: Json, pool: str) -> Finding | None:
         return None
     remedy = "To get other machines, change the workloads' requests or compute class, and Google moves their pods."
     return Finding("blocked", "autopilot_pool", f"Pool {pool}", cause, remedy)
+
+
+def _is_gke(node: Node) -> bool:
+    return POOL_LABEL in node.labels
+
+
+def _has_webhook(kube: KubeClient) -> bool:
+    try:
+        return any(kube.find(f"{kinds.MUTATING_WEBHOOKS.path}/{name}") for name in _WEBHOOKS)
+    except ApiError as error:
+        if error.status == 403:
+            return False
+        raise

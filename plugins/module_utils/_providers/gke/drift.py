@@ -37,7 +37,8 @@ _NEVER_DEFAULTED = (
     "config.tags",
     "config.taints",
 )
-_IGNORED = ("version", "network_config.create_pod_range")
+# Compared apart; never returned; and twins of disk_size_gb and disk_type.
+_IGNORED = ("version", "network_config.create_pod_range", "config.boot_disk.size_gb", "config.boot_disk.disk_type")
 _ADDED_BY_GKE = ("config.metadata.disable-legacy-endpoints",)
 # Where an empty value differs from none.
 _MAPS = ("config.labels", "config.resource_labels", "config.metadata")
@@ -85,6 +86,8 @@ def _same(path: str, before: Any, after: Any) -> bool:
     if isinstance(before, dict) and isinstance(after, dict):
         keys = before.keys() | after.keys() if path == "config.taints" else after.keys()
         return all(_same(key, before.get(key), after.get(key)) for key in keys)
+    if path.endswith("cidr_block") and before and after and after.startswith("/"):  # Only its size was asked for.
+        return bool(before.endswith(after))
     if path.endswith("network") and before and after:
         return bool(before.rpartition("/")[2] == after.rpartition("/")[2])
     return bool((before or None) == (after or None))

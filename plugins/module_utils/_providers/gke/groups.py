@@ -11,7 +11,6 @@ from ..._kube.objects import Node
 from ..._values import Json
 from .api import GoogleApi, GoogleError
 
-POOL_LABEL = "cloud.google.com/gke-nodepool"
 _URL = re.compile(r"projects/([^/]+)/zones/([^/]+)/instanceGroup(?:Manager)?s/([^/]+)$")
 
 
@@ -42,7 +41,7 @@ class Count:
 
     @classmethod
     def parse(cls, group: Json) -> Count:
-        target, actions = group.get("targetSize", 0), Counter(group.get("currentActions", {}))
+        target, actions = group.get("targetSize", 0), Counter[str](group.get("currentActions", {}))
         return cls(target, target + actions["deleting"] - actions["creating"] - actions["creatingWithoutRetries"])
 
 

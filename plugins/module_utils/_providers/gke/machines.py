@@ -11,8 +11,8 @@ from ..._kube.objects import Node
 from ..._values import Json
 from ..base import Pool
 from ..prediction import predicted_nodes
+from .autopilot import POOL_LABEL
 from .fields import SANDBOX_KEY, at
-from .groups import POOL_LABEL
 
 GPU = "nvidia.com/gpu"
 DEFAULT_MAX_PODS = 110

@@ -113,7 +113,7 @@ class Operations:
             sent.give_up_at = time.monotonic() + LOST_REPLY_SECONDS
         self._refusals = 0
         self._sent[pool] = sent
-        return Waiting(f"asked Google to {sent.action}")
+        return Waiting(f"for Google to {sent.action}")
 
     def _progress(self, pool: str, sent: _Sent, operation: Json) -> Waiting | None:
         if operation.get("status") != "DONE":

@@ -12,13 +12,14 @@ from ..._findings import Finding
 from ..._kube.objects import Node
 from ..._values import Json, count, one_line, some
 from ..base import Change, Done, Intent, Pool, PoolRequest, Provider, ProviderContext, Step, Waiting
-from . import autopilot, drift
+from . import drift
 from .access import check_same_cluster, described_connection
 from .api import GoogleApi
+from .autopilot import POOL_LABEL, pool_refusal
 from .catalogue import Catalogue
 from .design import Designer, pool_from
 from .fields import spec_of
-from .groups import POOL_LABEL, Count, Group, InstanceGroups, groups_of
+from .groups import Count, Group, InstanceGroups, groups_of
 from .machines import predict
 from .operations import Operations
 from .review import Review
@@ -38,6 +39,8 @@ class GkeProvider(Provider):
             None if context.cluster_is_named else described_connection(api, self._cluster, choice, context.temp_dir)
         )
         api.patience = self.kube.patience
+        # GKE is resizing or upgrading the control plane, so silence is an outage and not a wrong address.
+        self.kube.reached |= self._cluster.get("status") == "RECONCILING"
 
     def pools(self, nodes: Sequence[Node]) -> dict[str, Pool]:
         listed = self._look(nodes)
@@ -55,7 +58,7 @@ class GkeProvider(Provider):
 
     def review(self, intent: Intent) -> list[Finding]:
         for pool in filter(None, (intent.leaving, intent.wanted)):
-            if refusal := autopilot.pool_refusal(self._cluster, pool.name):
+            if refusal := pool_refusal(self._cluster, pool.name):
                 return [refusal]
         return list(Review(self._api, self.kube, self._catalogue, self._cluster, intent).findings())
 
@@ -181,7 +184,7 @@ class GkeProvider(Provider):
         return raw
 
     def _refuse_autopilot(self, name: str) -> None:
-        if refusal := autopilot.pool_refusal(self._cluster, name):
+        if refusal := pool_refusal(self._cluster, name):
             raise InputError(f"{refusal.cause} {refusal.remedy}")
 
     def _observed(self, raw: Json, nodes: Sequence[Node], counts: dict[Group, Count] | None) -> Pool:

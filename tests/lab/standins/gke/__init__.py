@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from lab.objects import merged
 from lab.standins.base import Pool, StandIn
+from lab.standins.gke.autopilot import restrict
 from lab.standins.gke.cloud import EFFECTS, PROJECT, REGION, VERSION, ZONES, Cloud
 from lab.standins.gke.compute import ComputeApi
 from lab.standins.gke.container import ContainerApi
@@ -89,6 +90,14 @@ class Gke(StandIn):
         self.lab.machines.wait_ready(*nodes)
         return nodes
 
+    def seed_autopilot(self, name, size, whole_cluster=True):
+        """Make a pool that Autopilot manages. The lab itself is exempt from its rules, as Google is."""
+        if whole_cluster:
+            self.cluster["autopilot"] = {"enabled": True}
+        nodes = self.seed_pool(name, size, self.large, autopilotConfig={"enabled": True})
+        restrict(self.lab, nodes[0], whole_cluster)
+        return nodes
+
     def pools(self):
         with self.cloud.lock:
             return {
@@ -132,12 +141,13 @@ class Gke(StandIn):
         operation = self.cloud.occupy("RESIZE_CLUSTER")
         self.cluster["status"] = "RECONCILING"
         self.lab.stop_api_server()
+        self.lab.control_plane.stop_controllers()  # they share its machine
         self.outages += 1
         back_at = time.monotonic() + seconds
 
         def come_back():
             self._stopping.wait(back_at - time.monotonic())
-            self.lab.start_api_server()
+            self.lab.control_plane.revive()
             self.cluster["status"] = "RUNNING"
             operation.finish()
 

@@ -144,7 +144,7 @@ class Cloud:
         if "sandboxConfig" in config:
             config["labels"] = config.get("labels", {}) | {SANDBOX: "gvisor"}
             config["taints"] = [*config.get("taints", []), {"key": SANDBOX, "value": "gvisor", "effect": "NO_SCHEDULE"}]
-        prefix = "gk3" if self.cluster.get("autopilot", {}).get("enabled") or "autopilotConfig" in body else "gke"
+        prefix = "gk3" if "autopilotConfig" in body else "gke"
         stem = f"{prefix}-{self.cluster['name']}-{body['name'][:14]}"  # names cut the pool's short
         count = body.get("initialNodeCount", 0)
         groups = [Group(f"{stem}-{secrets.token_hex(4)}-grp", zone, count) for zone in body["locations"]]
@@ -222,7 +222,7 @@ class Cloud:
 
     def _advance(self, operation):
         pool, kind = self.pools.get(operation.pool), operation.body["operationType"]
-        if pool:
+        if pool and kind == "CREATE_NODE_POOL":
             counts = {"NODES_TOTAL": sum(group.target for group in pool.groups), "NODES_DONE": len(pool.machines)}
             operation.body["progress"] = {"metrics": [{"name": k, "intValue": str(v)} for k, v in counts.items()]}
         if time.monotonic() < operation.earliest_end:

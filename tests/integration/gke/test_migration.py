@@ -1,0 +1,101 @@
+"""Whole runs of `ansible-playbook` against the GKE stand-in."""
+
+import pytest
+from lab.manifests import budget, deployment, statefulset
+from lab.standins.gke import PROJECT
+
+LIMITS = {"enabled": True, "maxNodeCount": 3, "locationPolicy": "ANY"}
+
+
+def test_a_regional_autoscaled_pool_with_uneven_zones_migrates_and_rolls_back(lab, regional):
+    nodes = regional.seed_pool("small", [2, 1, 0])
+    regional.body("small")["autoscaling"] = dict(LIMITS)
+    lab.apply(
+        statefulset("db", 3, storage="lab", one_per_node=True), budget("db", max_unavailable=1), deployment("web")
+    )
+    variables = regional.migration()
+
+    lab.playbook("migrate-pool.yml", variables | {"nodepool_stop_after": "drain"}).succeeded()
+
+    green = regional.pools()["large"]
+    assert (green.size, regional.body("large")["autoscaling"], regional.body("small")["autoscaling"]) == (6, LIMITS, {})
+    assert lab.nodes_of("db") | lab.nodes_of("web") <= set(green.nodes)
+
+    lab.playbook("rollback-pool.yml", variables).succeeded()
+
+    assert (list(regional.pools()), regional.pools()["small"].nodes) == (["small"], sorted(nodes))
+    assert (regional.body("small")["autoscaling"], lab.cordoned()) == (LIMITS, set())
+
+    regional.cloud.autoscaler = True
+    regional.body("small")["autoscaling"] = limits = LIMITS | {"minNodeCount": 1}
+    lab.playbook("migrate-pool.yml", variables).succeeded()
+
+    assert (list(regional.pools()), regional.body("large")["autoscaling"]) == (["large"], limits)
+    assert lab.referee.dark() == lab.referee.killed == []
+
+
+def test_awx_credentials_alone_carry_a_migration_through_an_api_outage(lab, gke):
+    gke.seed_pool("small", 2)
+    lab.apply(deployment("web", 2))
+    gke.outage_seconds = 1
+    awx = {"GCP_AUTH_KIND": "serviceaccount", "GCP_PROJECT": PROJECT, "GCP_SERVICE_ACCOUNT_FILE": gke.key_file}
+    unset = {"nodepool_kubeconfig": None, "nodepool_gke": {"project": None, "service_account_file": None}}
+
+    run = lab.playbook("migrate-pool.yml", gke.migration() | unset, "-vvv", env=awx).succeeded()
+
+    assert (gke.outages, list(gke.pools())) == (1, ["large"])
+    assert lab.referee.dark() == lab.referee.killed == []
+    assert lab.tokens["product"] not in run.output
+    assert gke.key["private_key"].splitlines()[1] not in run.output
+
+
+def test_a_stockout_is_reported_with_its_reason_and_rolled_back(lab, gke):
+    nodes = gke.seed_pool("small", 2)
+    lab.apply(deployment("web", 2))
+    gke.cloud.stock = 1
+
+    run = lab.playbook("migrate-pool.yml", gke.migration() | {"nodepool_on_failure": "rollback"}).failed()
+
+    assert "GCE_STOCKOUT" in run.text and "Rolled back to small" in run.text
+    assert {name: pool.nodes for name, pool in gke.pools().items()} == {"small": sorted(nodes)}
+    assert (lab.referee["web"].fewest, lab.cordoned()) == (2, set())
+
+
+@pytest.mark.slow
+def test_a_node_that_auto_repair_recreates_in_the_soak_is_drained_again(lab, gke):
+    node, _ = gke.seed_pool("small", 2)
+    lab.apply(deployment("web", 2))
+    lab.playbook("migrate-pool.yml", gke.migration() | {"nodepool_stop_after": "soak"}).succeeded()
+    gke.cloud.repair(node)
+    lab.machines.wait_ready(node)
+    preference = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}]}
+    preferred = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": preference}]}
+    lab.apply(deployment("late", pod_spec={"affinity": {"nodeAffinity": preferred}}))
+    assert lab.nodes_of("late") == {node}
+
+    lab.playbook("migrate-pool.yml", gke.migration()).succeeded()
+
+    assert list(gke.pools()) == ["large"]
+    assert lab.referee.dark() == lab.referee.killed == []
+
+
+@pytest.mark.slow
+def test_the_lock_is_kept_between_tasks_without_a_kubeconfig(lab, gke, tmp_path):
+    """Its keeper outlives the module that fetched the cluster's CA, and the first token."""
+    gke.seed_pool("small", 1)
+    gke.server.token_seconds = 200
+    hook = tmp_path / "hook.yml"
+    hook.write_text(
+        "- ansible.builtin.wait_for: {path: " + str(tmp_path / "go") + ", timeout: 240}\n  delegate_to: localhost\n"
+    )
+    variables = gke.migration() | {"nodepool_kubeconfig": None, "nodepool_hooks": {"before_drain": str(hook)}}
+    run = lab.start_playbook("migrate-pool.yml", variables)
+    run.wait_for_line("wait_for")
+
+    def renewed():
+        return lab.api.get("leases", "bluegreen-nodepool", "kube-system")["spec"]["renewTime"]
+
+    before = renewed()
+    lab.wait_for(lambda: renewed() != before, "the keeper to renew the lock")
+    (tmp_path / "go").touch()
+    run.succeeded()
