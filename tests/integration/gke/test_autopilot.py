@@ -7,13 +7,9 @@ from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.gke.
 from lab.manifests import deployment, service
 from lab.standins.gke.autopilot import WEBHOOK
 
-CONSENT = {"allow": ["irreversible_cordon"]}
 
-
-def attempts(lab, *arguments):
-    """Run `node_drain` with each in one playbook, and return the results."""
-    tasks = [{"bluegreen.nodepool.node_drain": item, "failed_when": False} for item in arguments]
-    return lab.tasks(tasks).succeeded().results
+def drain(**arguments):
+    return {"bluegreen.nodepool.node_drain": arguments, "failed_when": False}
 
 
 @pytest.fixture
@@ -29,46 +25,67 @@ def node(lab, gke):
     return node
 
 
-def test_the_rules_trap_kubectl_as_autopilot_does(lab, node):
-    dns = lab.pods("kube-dns")[0]["metadata"]["name"]
-    drain = lab.kubectl("drain", node, "--pod-selector=app=kube-dns", "--timeout=60s")
-    assert dns in drain.stderr and "managed-namespaces-limitation" in drain.stderr
-    assert "Uncordon on nodes is not allowed" in lab.kubectl("uncordon", node).stderr
-    assert lab.cordoned() == {node}
-
-
 def test_nothing_is_written_without_the_consent(lab, gke, node):
-    lab.api.patch(
-        "nodes", stuck := next(n for n in gke.pools()["pool-1"].nodes if n != node), {"spec": {"unschedulable": True}}
-    )
+    stuck = next(name for name in gke.pools()["pool-1"].nodes if name != node)
+    assert lab.kubectl("cordon", stuck).returncode == 0
+    assert "Uncordon on nodes is not allowed" in lab.kubectl("uncordon", stuck).stderr
+    assert "managed-namespaces-limitation" in lab.kubectl("drain", node, "--pod-selector=app=kube-dns").stderr
+    lab.api.patch("nodes", node, {"spec": {"unschedulable": False}})
+    tasks = [
+        drain(nodes=[node]),
+        drain(nodes=[node], state="cordoned"),
+        drain(nodes=[stuck], state="schedulable", lift_foreign_cordons=True),
+        {"bluegreen.nodepool.drain_plan_info": {"nodes": [node]}},
+    ]
 
-    drained, cordoned, schedulable = attempts(
-        lab,
-        {"nodes": [node]},
-        {"nodes": [node], "state": "cordoned"},
-        {"nodes": [stuck], "state": "schedulable", "lift_foreign_cordons": True},
-    )
-    plan = lab.module("drain_plan_info", {"nodes": [node]})
-    migration = lab.playbook("migrate-pool.yml", gke.migration("pool-1")).failed()
+    drained, cordoned, schedulable, plan = lab.tasks(tasks).succeeded().results
 
     for result in (drained, cordoned):
         assert "a cordon cannot be undone" in result["msg"]
         assert "irreversible_cordon" in result["msg"]
     assert schedulable["stuck"] == [stuck]
     assert "You can still move your own pods off it" in schedulable["msg"]
-    assert "is an Autopilot cluster" in migration.text
-    assert (lab.audit.writes(), gke.writes) == ([], 0)
+    verdicts = {finding["code"]: finding["verdict"] for finding in plan["findings"]}
+    assert (verdicts["autopilot_cordon"], verdicts["autopilot_stuck"]) == ("blocked", "warning")
+    assert lab.audit.writes() == []
 
 
 def test_with_the_consent_own_pods_move_and_googles_are_left(lab, node):
-    first, second = attempts(lab, *[{"nodes": [node], **CONSENT}] * 2)
+    first, second = lab.tasks([drain(nodes=[node], allow=["irreversible_cordon"])] * 2).succeeded().results
 
-    assert first["moved"] == {"Deployment default/web": 1}, first
+    assert first.get("moved") == {"Deployment default/web": 1}, first
     assert first["left_to_google"] == [f"kube-system/{lab.pods('kube-dns')[0]['metadata']['name']}"]
-    assert node not in lab.nodes_of("web") and lab.nodes_of("kube-dns") == {node}
-    assert lab.referee.dark() == []
+    assert node not in lab.nodes_of("web")
+    assert (lab.nodes_of("kube-dns"), lab.referee.dark()) == ({node}, [])
     assert [write for write in lab.audit.writes() if write.code == 403 or write.namespace == "kube-system"] == []
     assert (second["changed"], second["stuck"]) == (False, [node])
+
+
+@pytest.mark.slow
+def test_a_migration_is_refused_even_with_the_consent(lab, gke):
+    gke.seed_autopilot("small", 1)
+
+    run = lab.playbook("migrate-pool.yml", gke.migration() | {"nodepool_allow": ["irreversible_cordon"]}).failed()
+
+    assert "is an Autopilot cluster" in run.text
+    assert (lab.audit.writes(), gke.writes) == ([], 0)
+
+
+@pytest.mark.slow
+def test_in_a_standard_cluster_only_autopilots_own_nodes_need_the_consent(lab, gke):
+    (standard,), (managed,) = gke.seed_pool("standard", 1), gke.seed_autopilot("managed", 1, whole_cluster=False)
+    tasks = [
+        drain(nodes=[standard, managed]),
+        drain(nodes=[standard]),
+        drain(nodes=[managed], allow=["irreversible_cordon"]),
+        drain(nodes=[standard, managed], state="schedulable"),
+    ]
+
+    both, plain, consented, back = lab.tasks(tasks).succeeded().results
+
+    assert "irreversible_cordon" in both["msg"]
+    assert (both["changed"], plain["changed"], consented["stuck"]) == (False, True, [managed])
+    assert (back["stuck"], lab.cordoned()) == ([managed], {managed})
 
 
 def test_either_sign_shows_autopilot_and_look_alikes_do_not(lab, gke, connect):

@@ -7,48 +7,85 @@ from lab.standins.gke import PROJECT
 LIMITS = {"enabled": True, "maxNodeCount": 3, "locationPolicy": "ANY"}
 
 
-def test_a_regional_autoscaled_pool_with_uneven_zones_migrates_and_rolls_back(lab, regional):
+def seed_uneven(lab, regional):
     nodes = regional.seed_pool("small", [2, 1, 0])
     regional.body("small")["autoscaling"] = dict(LIMITS)
     lab.apply(
         statefulset("db", 3, storage="lab", one_per_node=True), budget("db", max_unavailable=1), deployment("web")
     )
-    variables = regional.migration()
+    return sorted(nodes)
 
-    lab.playbook("migrate-pool.yml", variables | {"nodepool_stop_after": "drain"}).succeeded()
+
+def test_a_regional_autoscaled_pool_with_uneven_zones_moves_and_rolls_back_on_awx_credentials(lab, regional):
+    nodes = seed_uneven(lab, regional)
+    awx = {"GCP_AUTH_KIND": "serviceaccount", "GCP_PROJECT": PROJECT, "GCP_SERVICE_ACCOUNT_FILE": regional.key_file}
+    variables = regional.migration() | {"nodepool_kubeconfig": None}
+    variables["nodepool_gke"] = {"project": None, "service_account_file": None}
+
+    run = lab.playbook("migrate-pool.yml", variables | {"nodepool_stop_after": "drain"}, "-vvv", env=awx).succeeded()
 
     green = regional.pools()["large"]
     assert (green.size, regional.body("large")["autoscaling"], regional.body("small")["autoscaling"]) == (6, LIMITS, {})
     assert lab.nodes_of("db") | lab.nodes_of("web") <= set(green.nodes)
+    assert lab.tokens["product"] not in run.output
+    assert regional.key["private_key"].splitlines()[1] not in run.output
 
-    lab.playbook("rollback-pool.yml", variables).succeeded()
+    lab.playbook("rollback-pool.yml", variables, env=awx).succeeded()
 
-    assert (list(regional.pools()), regional.pools()["small"].nodes) == (["small"], sorted(nodes))
+    assert {name: pool.nodes for name, pool in regional.pools().items()} == {"small": nodes}
     assert (regional.body("small")["autoscaling"], lab.cordoned()) == (LIMITS, set())
-
-    regional.cloud.autoscaler = True
-    regional.body("small")["autoscaling"] = limits = LIMITS | {"minNodeCount": 1}
-    lab.playbook("migrate-pool.yml", variables).succeeded()
-
-    assert (list(regional.pools()), regional.body("large")["autoscaling"]) == (["large"], limits)
     assert lab.referee.dark() == lab.referee.killed == []
 
 
-def test_awx_credentials_alone_carry_a_migration_through_an_api_outage(lab, gke):
+@pytest.mark.slow
+def test_an_eager_autoscaler_takes_nothing_from_green_until_the_end(lab, regional):
+    seed_uneven(lab, regional)
+    regional.cloud.autoscaler = True
+
+    lab.playbook("migrate-pool.yml", regional.migration() | {"nodepool_stop_after": "soak"}).succeeded()
+    assert len(regional.pools()["large"].nodes) == 6
+    lab.playbook("migrate-pool.yml", regional.migration()).succeeded()
+
+    assert (list(regional.pools()), regional.body("large")["autoscaling"]) == (["large"], LIMITS)
+    lab.wait_for(lambda: len(regional.pools()["large"].nodes) < 6, "the autoscaler to remove an idle node")
+    assert lab.referee.dark() == lab.referee.killed == []
+
+
+@pytest.mark.slow
+def test_a_run_killed_during_the_create_goes_on_while_the_api_server_is_away(lab, gke):
     gke.seed_pool("small", 2)
     lab.apply(deployment("web", 2))
-    gke.outage_seconds = 1
-    awx = {"GCP_AUTH_KIND": "serviceaccount", "GCP_PROJECT": PROJECT, "GCP_SERVICE_ACCOUNT_FILE": gke.key_file}
-    unset = {"nodepool_kubeconfig": None, "nodepool_gke": {"project": None, "service_account_file": None}}
+    gke.cloud.operation_seconds, gke.outage_seconds = float("inf"), 20
+    variables = gke.migration() | {"nodepool_kubeconfig": None}
+    first = lab.start_playbook("migrate-pool.yml", variables)
+    create = lab.wait_for(lambda: next(iter(gke.cloud.operations.values()), None), "the create", 240)
+    first.kill()
+    gke.cloud.operation_seconds = create.earliest_end = 0
+    lab.wait_for(lambda: gke.outages, "the API server to go")
 
-    run = lab.playbook("migrate-pool.yml", gke.migration() | unset, "-vvv", env=awx).succeeded()
+    run = lab.playbook("migrate-pool.yml", variables).succeeded()
 
-    assert (gke.outages, list(gke.pools())) == (1, ["large"])
+    assert "the Kubernetes API is not answering" in run.text
+    assert (len(gke.server.sent("POST .*/nodePools$")), list(gke.pools())) == (1, ["large"])
     assert lab.referee.dark() == lab.referee.killed == []
-    assert lab.tokens["product"] not in run.output
+
+
+@pytest.mark.slow
+def test_node_pool_shrinks_by_the_drained_node_and_hides_an_inline_key(lab, gke):
+    nodes = sorted(gke.seed_pool("small", 3))
+    lab.api.patch("nodes", nodes[1], {"spec": {"unschedulable": True}})
+    lab.apply(deployment("web", 2, one_per_node=True))
+    settings = gke.settings() | {"service_account_contents": gke.key}
+    task = {"bluegreen.nodepool.node_pool": {"provider": "gke", "gke": settings, "name": "small", "size": 2}}
+
+    run = lab.tasks([task, task], "-vvv").succeeded()
+
+    assert [result["changed"] for result in run.results] == [True, False]
+    assert (gke.pools()["small"].nodes, lab.referee.killed) == ([nodes[0], nodes[2]], [])
     assert gke.key["private_key"].splitlines()[1] not in run.output
 
 
+@pytest.mark.slow
 def test_a_stockout_is_reported_with_its_reason_and_rolled_back(lab, gke):
     nodes = gke.seed_pool("small", 2)
     lab.apply(deployment("web", 2))

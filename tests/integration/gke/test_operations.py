@@ -55,22 +55,20 @@ def test_green_is_a_faithful_copy_sized_from_nodes(regional, connect):
         assert predicted.status["allocatable"]["cpu"] == real.status["allocatable"]["cpu"]
 
 
-@pytest.mark.parametrize(
-    ("text", "reason"),
-    [
+def test_a_busy_cluster_is_waited_out_however_gke_words_it(gke, connect):
+    upgrade = gke.cloud.occupy()
+    gke.server.fail(CREATE, Refusal(429, "Too many operations.", "RESOURCE_EXHAUSTED"))
+    green = connect(gke).design("large", machine_type=gke.large)
+    assert "Too many operations" in connect(gke).step("create", green).reason
+    for text, reason in (
         ("Cluster is running incompatible operation {}.", None),
         ("Operation {} is currently upgrading cluster shop. Please wait and try again once it is done.", None),
         ("Reworded: {}", "CLUSTER_ALREADY_HAS_OPERATION"),
-    ],
-)
-def test_a_busy_cluster_is_waited_out(gke, connect, text, reason):
-    gke.container.busy_text, gke.container.busy_reason = text, reason
-    upgrade = gke.cloud.occupy()
-    gke.server.fail(CREATE, Refusal(429, "Too many operations.", "RESOURCE_EXHAUSTED"))
-    client = connect(gke)
-    green = client.design("large", machine_type=gke.large)
+    ):
+        gke.container.busy_text, gke.container.busy_reason = text, reason
+        client = connect(gke)
+        assert upgrade.body["name"] in client.step("create", green).reason
 
-    client.wait_until_told(upgrade.body["name"], "create", green)
     upgrade.finish()
     client.finish("create", green)
 
@@ -162,6 +160,20 @@ def test_a_pool_left_broken_is_reported_and_can_be_retried(gke, connect, shortag
 
     assert (gke.body("large")["status"], len(gke.pools()["large"].nodes), gke.writes) == ("ERROR", 2, 1)
     assert "still reports ERROR" in again.run.warnings[0]
+
+
+def test_a_pool_that_never_got_its_machines_can_be_deleted_while_its_create_fails(gke, connect):
+    gke.cloud.operation_seconds, gke.cloud.stock = float("inf"), 1
+    client = connect(gke)
+    green = client.design("large", size=3, machine_type=gke.large)
+    client.wait_until_told("1 of 3 nodes", "create", green)
+    assert (client.pools()["large"].size, client.pools()["large"].machines) == (3, 1)
+    assert "CREATE_NODE_POOL" in client.step("delete", "large").reason
+
+    gke.cloud.operation_seconds = next(iter(gke.cloud.operations.values())).earliest_end = 0
+    client.finish("delete", "large")
+
+    assert gke.pools() == {}
 
 
 def test_a_best_effort_create_that_succeeds_short_of_nodes_is_not_done(gke, connect):
@@ -292,6 +304,19 @@ def test_a_shrink_takes_exactly_the_chosen_nodes_also_when_interrupted(lab, regi
     client.finish("remove_nodes", "small", chosen)
     assert regional.pools()["small"].nodes == sorted(set(nodes) - set(chosen))
     assert (targets(regional, "small"), regional.writes) == ([1, 1, 1], 2)
+
+
+def test_gke_picks_victims_only_among_nodes_that_are_all_closed(lab, gke, connect):
+    (node,) = gke.seed_pool("small", 1)
+    client = connect(gke)
+    wanted = client.design("small", size=0)
+    with pytest.raises(InputError, match="was not shrunk"):
+        client.step("update", wanted)
+
+    lab.api.patch("nodes", node, {"spec": {"unschedulable": True}})
+    client.finish("update", wanted)
+
+    assert ([write.body for write in gke.server.writes], gke.pools()["small"].nodes) == ([{}], [])
 
 
 def test_a_failed_deletion_of_a_machine_is_reported(gke, connect):

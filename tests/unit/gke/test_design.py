@@ -172,9 +172,15 @@ def test_a_new_no_execute_taint_takes_a_new_pool():
 def test_what_gke_adds_or_moves_is_not_drift():
     gpu = {"accelerator_type": "nvidia-l4", "accelerator_count": 1}
     asked = {
-        "config": {"accelerators": [gpu], "image_type": "cos_containerd", "spot": False, "tags": ["b", "a"]},
+        "config": {
+            "accelerators": [gpu],
+            "image_type": "cos_containerd",
+            "spot": False,
+            "disk_size_gb": 100,
+            "tags": ["b", "a"],
+        },
         "autoscaling": {"min_node_count": 0, "max_node_count": 5},
-        "network_config": {"subnetwork": "nodes", "create_pod_range": True},
+        "network_config": {"subnetwork": "nodes", "create_pod_range": True, "pod_ipv4_cidr_block": "/20"},
         "initial_node_count": 1,
     }
     wanted = design(None, "blue", machine_type="n1-standard-1", spec=asked)
@@ -186,7 +192,11 @@ def test_what_gke_adds_or_moves_is_not_drift():
         2,
         config=config | {"disk_size_gb": 100},
         autoscaling={"enabled": True, "max_node_count": 5, "location_policy": "BALANCED"},
-        network_config={"subnetwork": "projects/p/regions/r/subnetworks/nodes", "pod_range": "made-by-gke"},
+        network_config={
+            "subnetwork": "projects/p/regions/r/subnetworks/nodes",
+            "pod_range": "made-by-gke",
+            "pod_ipv4_cidr_block": "10.8.0.0/20",
+        },
         management={"auto_upgrade": True, "auto_repair": True},
     )
     assert (later.version, later.size) != (wanted.version, wanted.size)
