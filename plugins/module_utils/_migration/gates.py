@@ -121,11 +121,15 @@ class GateReader:
     def __init__(self, gates: Sequence[Gate], on_reading: Callable[[], None]) -> None:
         self._gates = gates
         self._readings: dict[int, tuple[Reading, float]] = {}
+        self._closed = threading.Event()
         for index, gate in enumerate(gates):
             threading.Thread(target=self._poll, args=(index, gate, on_reading), daemon=True).start()
 
     def latest(self) -> list[tuple[Gate, Reading]]:
         return [(gate, self._current(index, gate)) for index, gate in enumerate(self._gates)]
+
+    def close(self) -> None:
+        self._closed.set()
 
     def _current(self, index: int, gate: Gate) -> Reading:
         reading, taken = self._readings.get(index, (_UNREAD, math.inf))
@@ -134,10 +138,10 @@ class GateReader:
 
     def _poll(self, index: int, gate: Gate, on_reading: Callable[[], None]) -> None:
         try:
-            while True:
+            while not self._closed.is_set():
                 self._readings[index] = gate.read(), time.monotonic()
                 on_reading()
-                time.sleep(gate.interval)
+                self._closed.wait(gate.interval)
         finally:
             self._readings[index] = Reading("can no longer be read", has_data=False), math.inf
 
@@ -149,4 +153,6 @@ def failing_now(gates: Sequence[Gate]) -> list[str]:
     while any(reading is _UNREAD for _, reading in reader.latest()) and time.monotonic() < end:
         arrived.wait(0.1)
         arrived.clear()
-    return [f"gate {gate.name} {reading.problem}" for gate, reading in reader.latest() if reading.problem]
+    readings = reader.latest()
+    reader.close()
+    return [f"gate {gate.name} {reading.problem}" for gate, reading in readings if reading.problem]
