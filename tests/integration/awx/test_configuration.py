@@ -1,0 +1,55 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from ansible_collections.bluegreen.nodepool.plugins.plugin_utils._variables import known_variables
+from lab.awx.api import NOTIFICATION, configure
+from lab.runs import ROOT
+
+
+def test_the_real_modules_take_the_configuration(awx):
+    templates = awx.all("job_template")
+    assert len(templates) == 9
+    assert all((ROOT / template["playbook"]).is_file() for template in templates)
+    asked = {question["variable"] for survey in awx.surveys.values() for question in survey["spec"]}
+    assert asked <= known_variables()
+    # The workflow's answers would override the phase at which each of its jobs stops.
+    assert "nodepool_stop_after" not in asked
+
+
+def test_every_step_of_the_workflow_that_fails_ends_in_a_hold_that_notifies(awx):
+    nodes = {node["identifier"]: node for node in awx.all("workflow_job_template_node")}
+    hold = nodes.pop("hold")
+
+    assert list(nodes) == ["plan", "approve-migration", "migrate", "approve-retirement", "retire"]
+    assert all(awx.linked(node, "failure_nodes") == [hold] for node in nodes.values())
+    for outcome in ("success", "error"):
+        notified = awx.linked(awx.objects[hold["unified_job_template"]], f"notification_templates_{outcome}")
+        assert [item["name"] for item in notified] == [NOTIFICATION]
+    assert [int(approval["timeout"]) for approval in awx.all("workflow_approval_template")] == [86400, 86400]
+
+
+@pytest.mark.slow
+def test_applying_it_again_changes_nothing(lab, awx):
+    assert configure(lab, awx).succeeded().changed == 0
+
+
+@pytest.fixture
+def build_context(tmp_path):
+    definition = ROOT / "awx" / "execution-environment.yml"
+    builder = Path(sys.executable).with_name("ansible-builder")
+    subprocess.run([builder, "create", "-f", definition, "-c", tmp_path, "--output-filename", "Dockerfile"], check=True)
+    return tmp_path
+
+
+def test_ansible_builder_accepts_the_execution_environment(build_context):
+    assert "python3.12" in (build_context / "Dockerfile").read_text()
+    assert (build_context / "_build" / "requirements.txt").read_text() == (ROOT / "requirements.txt").read_text()
+
+
+@pytest.mark.slow
+def test_its_requirements_resolve(build_context):
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--dry-run", "--ignore-installed", "--only-binary=:all:"]
+    target = ["--python-version=3.12", "--target", build_context / "site"]
+    subprocess.run([*pip, *target, "ansible-runner", "-r", build_context / "_build" / "requirements.txt"], check=True)

@@ -1,0 +1,117 @@
+"""Job templates and workflows, run through the real `ansible-runner` with AWX's own credential injectors."""
+
+import json
+import shutil
+import tempfile
+import threading
+from pathlib import Path
+from unittest import mock
+
+import ansible_runner
+from awx_plugins.credentials import plugins as built_in
+from awx_plugins.interfaces import _temporary_private_container_api as container
+from awx_plugins.interfaces._temporary_private_api import ManagedCredentialType
+from awx_plugins.interfaces._temporary_private_credential_api import Credential
+from awx_plugins.interfaces._temporary_private_inject_api import inject_credential
+
+from lab.runs import ROOT, environment, processes_of
+
+_NOT_THE_PROJECT = shutil.ignore_patterns(".*", "tests", "build", "docs", "__pycache__")
+
+
+class Job:
+    """One job, with a copy of the checkout and a home that no other job sees and that ends with it.
+
+    `credentials` maps the name of a type, built in or configured, to its inputs. `prepare` gets the job's environment.
+    """
+
+    def __init__(self, lab, awx, template, hosts, credentials, extra_vars=None, prepare=None, **options):
+        self._lab, self.lines, self._cancel = lab, [], threading.Event()
+        self.name, self.artifacts = template["name"], {}
+        self._directory = directory = Path(tempfile.mkdtemp(prefix="job-", dir=lab.directory))
+        shutil.copytree(ROOT, directory / "project", symlinks=True, ignore=_NOT_THE_PROJECT)
+        (directory / "env").mkdir()
+        env = environment(directory) | lab.environment()
+        with mock.patch.object(container, "CONTAINER_ROOT", str(directory)):
+            for kind, inputs in credentials.items():
+                inject_credential(_credential_type(awx, kind), Credential(inputs), env, {}, [], str(directory))
+        if prepare:
+            prepare(env)
+        self._thread, self._runner = ansible_runner.run_async(
+            private_data_dir=str(directory),
+            playbook=template["playbook"],
+            inventory={"clusters": {"hosts": hosts}},
+            extravars=json.loads(template.get("extra_vars") or "{}") | (extra_vars or {}),
+            envvars=env,
+            event_handler=self._take,
+            cancel_callback=self._cancel.is_set,
+            settings={"pexpect_timeout": 0.2},
+            quiet=True,
+            **options,
+        )
+
+    def __repr__(self):
+        return f"<{self.name}: {self._runner.status}>\n{self.output[-8000:]}"
+
+    @property
+    def output(self):
+        return "\n".join(self.lines)
+
+    @property
+    def status(self):
+        """Wait for the end."""
+        self._thread.join()
+        self._lab.wait_for(lambda: not processes_of(self._directory), "the job's processes to end")
+        shutil.rmtree(self._directory, ignore_errors=True)
+        return self._runner.status
+
+    def succeeded(self):
+        assert self.status == "successful", self
+        return self
+
+    def cancel_at(self, text):
+        try:
+            self._lab.wait_for(lambda: text in self.output or not self._thread.is_alive(), lambda: repr(self), 400)
+        finally:
+            self._cancel.set()
+
+    def _take(self, event):
+        self.lines.append(event.get("stdout", ""))
+        if event["event"] == "playbook_on_stats":
+            self.artifacts = event["event_data"]["artifact_data"]
+
+
+def _credential_type(awx, name):
+    if hasattr(built_in, name):
+        return getattr(built_in, name)
+    stored = awx.named(name)
+    return ManagedCredentialType(
+        namespace=name, name=name, kind="cloud", inputs=stored["inputs"], injectors=stored["injectors"], managed=False
+    )
+
+
+def answered(awx, template, **answers):
+    """Return a survey's extra variables. What is not answered comes as empty text."""
+    questions = {item["variable"]: item for item in awx.surveys[template["id"]]["spec"]}
+    given = {f"nodepool_{name}": value for name, value in answers.items()}
+    assert {name for name, item in questions.items() if item["required"]} <= given.keys() <= questions.keys()
+    return dict.fromkeys(questions, "") | given
+
+
+def walk(awx, start_job, extra_vars, approve):
+    """Follow the workflow as AWX does. Return each node's identifier with its job, or with the approval's answer."""
+    nodes = awx.all("workflow_job_template_node")
+    children = [child for node in nodes for way in ("success", "failure") for child in awx.linked(node, f"{way}_nodes")]
+    following, artifacts, path = [node for node in nodes if node not in children], {}, {}
+    while following:
+        (node,) = following
+        template = awx.objects[node["unified_job_template"]]
+        if template["type"] == "job_template":
+            outcome = start_job(node["identifier"], template, artifacts | extra_vars)
+            passed = outcome.status == "successful"
+            artifacts |= outcome.artifacts
+        else:
+            outcome = passed = approve(node["identifier"])
+        path[node["identifier"]] = outcome
+        following = awx.linked(node, "success_nodes" if passed else "failure_nodes")
+    return path
