@@ -95,3 +95,14 @@ rules:
   - apiGroups: [kube.cloud.ovh.com]
     resources: [nodepools]
     verbs: [get, list, create, patch, delete]
+---
+# Only for maintain_nodes, which tells a kubelet that is back from one that has just gone quiet.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: bluegreen-nodepool-heartbeats
+  namespace: kube-node-lease
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get]

@@ -4,13 +4,9 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils._errors import InputError
+from ..module_utils._options.modules import FLEET
 from ..module_utils._values import Json
 from ..plugin_utils._fleet import Fleet
-
-_SPEC = {
-    "step": {"type": "str", "required": True, "choices": ["plan", "admit", "report", "status"]},
-    "title": {"type": "str", "default": "Fleet"},
-}
 
 
 class ActionModule(ActionBase):
@@ -19,7 +15,7 @@ class ActionModule(ActionBase):
 
     def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
         result = super().run(tmp, task_vars)
-        _, options = self.validate_argument_spec(_SPEC)
+        _, options = self.validate_argument_spec(FLEET)
         fleet = Fleet(task_vars or {}, self._task.check_mode, options["title"], Display().display)
         steps = {"plan": fleet.plan, "admit": fleet.admit, "report": fleet.report, "status": fleet.status}
         try:

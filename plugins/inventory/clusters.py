@@ -47,7 +47,7 @@ options:
     default: true
   nodes:
     description:
-      - Also make a host C(NODE.CLUSTER) of each node, in the groups C(nodes), C(CLUSTER_nodes) and C(CLUSTER_pool_POOL).
+      - Also make each node a host C(NODE.CLUSTER), in the groups C(nodes), C(CLUSTER_nodes) and C(CLUSTER_pool_POOL).
       - It has C(ansible_host), C(k8s_cluster), C(k8s_node), C(k8s_pool), C(k8s_zone), C(k8s_version) and C(k8s_labels).
     type: bool
     default: false

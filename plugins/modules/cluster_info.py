@@ -13,6 +13,7 @@ extends_documentation_fragment:
   - bluegreen.nodepool.common
   - bluegreen.nodepool.connection
   - bluegreen.nodepool.provider
+  - bluegreen.nodepool.gke
   - bluegreen.nodepool.kops
   - bluegreen.nodepool.magnum
   - bluegreen.nodepool.ovh

@@ -19,6 +19,7 @@ extends_documentation_fragment:
   - bluegreen.nodepool.drain
   - bluegreen.nodepool.fleet_job
   - bluegreen.nodepool.provider
+  - bluegreen.nodepool.gke
   - bluegreen.nodepool.kops
   - bluegreen.nodepool.magnum
   - bluegreen.nodepool.ovh

@@ -49,7 +49,8 @@ def test_a_module_documents_exactly_its_options(module, documented):
 def test_every_module_has_its_action_and_is_in_the_action_group():
     (group,) = yaml.safe_load((ROOT / "meta/runtime.yml").read_text())["action_groups"].values()
 
-    assert sorted(group) == MODULES
+    # The group is for setting credentials once, which a module that reaches no cluster would refuse.
+    assert sorted(group) == [name for name in MODULES if "kubeconfig" in SPECS[name]]
     assert set(MODULES) <= {path.stem for path in (ROOT / "plugins/action").glob("*.py")}
 
 

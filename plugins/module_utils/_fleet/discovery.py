@@ -44,7 +44,9 @@ def _provider_by_objects(kube: KubeClient, nodes: Sequence[Node]) -> str | None:
     try:
         if kube.find("/apis/kube.cloud.ovh.com"):
             return "ovh"
-        configuration = kube.items("/api/v1/namespaces/kube-system/configmaps", fieldSelector="metadata.name=kubeadm-config")
+        configuration = kube.items(
+            "/api/v1/namespaces/kube-system/configmaps", fieldSelector="metadata.name=kubeadm-config"
+        )
     except ApiError as error:
         if error.status != 403:
             raise

@@ -142,7 +142,13 @@ NODE_MAINTENANCE: Spec = {
 
 CLUSTER_INFO: Spec = {**CONNECTION, **PROVIDER, "namespace": CHANGING["namespace"]}
 
+FLEET: Spec = {
+    "step": {"type": "str", "required": True, "choices": ["plan", "admit", "report", "status"]},
+    "title": {"type": "str", "default": "Fleet"},
+}
+
 SPECS: dict[str, Spec] = {
+    "fleet": FLEET,
     "cluster_info": CLUSTER_INFO,
     "node_maintenance": NODE_MAINTENANCE,
     "pool_convergence": POOL_CONVERGENCE,
@@ -154,7 +160,9 @@ SPECS: dict[str, Spec] = {
     "node_pool_info": NODE_POOL_INFO,
 }
 
-TASK_ONLY_OPTIONS = frozenset(("boot_id", "phase", "reason", "state", "name", "like", "spec", "use_variables"))
+TASK_ONLY_OPTIONS = frozenset(
+    ("step", "title", "boot_id", "phase", "reason", "state", "name", "like", "spec", "use_variables")
+)
 """Options that say what one task does, and that no variable sets."""
 ROLE_VARIABLES = frozenset(
     ("wave", "wave_size", "canary_clusters", "max_failures", "fleet", "node", "reach_machines", "hosts", "result")

@@ -16,3 +16,16 @@ def second():
     with Lab() as other, stand_in("ovh", other) as provider:
         yield provider
         other.raise_errors()
+
+
+@pytest.fixture
+def stall(lab):
+    """Return a function after which no new pod gets Ready, while those that run stay so."""
+
+    def stall_new_pods():
+        for pod in lab.pods():
+            lab.behave(pod["metadata"]["name"], start_seconds=lab.start_seconds)
+        lab.pod_mirror.catch_up()
+        lab.start_seconds = 3600
+
+    return stall_new_pods

@@ -166,10 +166,10 @@ def test_a_node_whose_kubelet_has_gone_quiet_is_not_returned(lab, fleet):
 
 
 @pytest.mark.slow
-def test_the_next_node_waits_for_the_workloads(lab, fleet):
+def test_the_next_node_waits_for_the_workloads(lab, fleet, stall):
     fleet.add("a", "b")
     lab.apply(statefulset("db", 2, storage="lab-local", pod_spec=one_a_node("db")))
-    lab.start_seconds = 3600
+    stall()
     fleet.let("all")
 
     run = fleet.start(nodepool_timeout="15s").failed()

@@ -1,5 +1,6 @@
 import pytest
 from lab.manifests import budget, deployment, statefulset
+from lab.objects import is_serving
 from lab.standins import STAND_INS, stand_in
 
 PLAYBOOK = "scale-pool.yml"
@@ -22,9 +23,9 @@ def assert_unharmed(lab):
     assert all(pod["metadata"]["ownerReferences"][0].get("controller") for pod in lab.pods())
 
 
-def kill_while_draining(lab, variables):
+def kill_while_draining(lab, stall, variables):
     """Successors do not get Ready meanwhile, so the run cannot be over first."""
-    lab.start_seconds = 3600
+    stall()
     run = lab.start_playbook(PLAYBOOK, variables)
     lab.wait_for(lambda: run.rc is not None or len(lab.pods("shop")) > 3, "a successor", 300)
     assert run.rc is None, run
@@ -32,17 +33,15 @@ def kill_while_draining(lab, variables):
     lab.wait_for(lambda: not lab.api.find("leases", "bluegreen-nodepool", "kube-system"), "the lock to be given up")
     lab.start_seconds = 0.3
     for pod in lab.pods():
-        if not any(
-            item["type"] == "Ready" and item["status"] == "True" for item in pod["status"].get("conditions", [])
-        ):
+        if not is_serving(pod):
             lab.api.delete("pods", pod["metadata"]["name"], "default", grace=0)
 
 
-def test_a_shrink_that_is_killed_goes_on_with_the_same_nodes(lab, ovh_rest):
+def test_a_shrink_that_is_killed_goes_on_with_the_same_nodes(lab, ovh_rest, stall):
     nodes = ovh_rest.seed_pool("web", 3)
     lab.apply(spread("shop", 3), statefulset("db", 3, storage="lab"), budget("db", max_unavailable=1))
 
-    kill_while_draining(lab, size(2))
+    kill_while_draining(lab, stall, size(2))
     victims = lab.cordoned()
     assert len(victims) == 1
     assert ovh_rest.pools()["web"].nodes == nodes
@@ -56,11 +55,11 @@ def test_a_shrink_that_is_killed_goes_on_with_the_same_nodes(lab, ovh_rest):
 
 
 @pytest.mark.slow
-def test_the_old_size_gives_the_nodes_of_an_interrupted_shrink_back(lab, ovh_rest):
+def test_the_old_size_gives_the_nodes_of_an_interrupted_shrink_back(lab, ovh_rest, stall):
     nodes = ovh_rest.seed_pool("web", 3)
     lab.apply(spread("shop", 3))
 
-    kill_while_draining(lab, size(1))
+    kill_while_draining(lab, stall, size(1))
     assert "give back" in lab.playbook(PLAYBOOK, size(3)).succeeded().output
 
     assert ovh_rest.pools()["web"].nodes == nodes
@@ -100,10 +99,10 @@ def test_a_shrink_that_leaves_no_room_is_blocked(lab, ovh_rest):
 
 
 @pytest.mark.slow
-def test_a_drain_that_times_out_gives_the_nodes_back(lab, ovh_rest):
+def test_a_drain_that_times_out_gives_the_nodes_back(lab, ovh_rest, stall):
     nodes = ovh_rest.seed_pool("web", 3)
     lab.apply(spread("shop", 3))
-    lab.start_seconds = 3600
+    stall()
 
     run = lab.playbook(PLAYBOOK, size(2, nodepool_timeout="5s")).failed()
 

@@ -1,0 +1,30 @@
+OLDEST_CORE := 2.18
+# The newest ansible-core needs the newest Python: pip takes the latest release that this one can run.
+NEWEST_PYTHON ?= $(PYTHON)
+TESTS ?= tests/unit tests/integration
+ANTSIBULL_DOCS := $(BIN)/antsibull-docs
+
+.PHONY: test-cores test-oldest-core test-newest-core reference
+
+test-cores: test-oldest-core test-newest-core ## The tests on the oldest and the newest ansible-core; see CONTRIBUTING.md
+
+test-oldest-core:
+	$(call test-with,$(PYTHON),$(VENV)-oldest,ansible-core~=$(OLDEST_CORE).0)
+
+test-newest-core:
+	$(call test-with,$(NEWEST_PYTHON),$(VENV)-newest,ansible-core)
+
+# A Python, the environment to make with it, and the requirement for ansible-core.
+define test-with
+	test -x $(2)/bin/pip || $(1) -m venv $(2)
+	$(2)/bin/pip install --quiet --disable-pip-version-check --upgrade -r requirements-dev.txt '$(3)'
+	$(2)/bin/ansible --version </dev/null | grep -E '^ansible|python version'
+	PATH="$(abspath $(2))/bin:$$PATH" $(subst $(BIN),$(abspath $(2))/bin,$(PYTEST)) $(TESTS)
+endef
+
+reference: $(TOOLS) ## Generate the reference of modules, roles and plugins in build/reference
+	test -x $(ANTSIBULL_DOCS) || $(BIN)/pip install --quiet --disable-pip-version-check 'antsibull-docs~=2.28'
+	rm -rf build/reference
+	mkdir -p -m 755 build/reference
+	$(ANTSIBULL_DOCS) collection --use-current --squash-hierarchy --fail-on-error --output-format simplified-rst \
+		--dest-dir build/reference bluegreen.nodepool </dev/null
