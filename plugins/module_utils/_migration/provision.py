@@ -96,7 +96,7 @@ def provision(migration: Migration) -> None:
 
     pool = wait_until_ready(provider, cluster, migration.green, migration.deadline, daemons_missing)
     migration.read_pools(cluster.snapshot().nodes)
-    if record.request["size"] == "auto" and migration.request.managed and _grow_to_fit(migration, pool):
+    if record.request["size"] == "auto" and _grow_to_fit(migration, pool):
         pool = wait_until_ready(provider, cluster, migration.green, migration.deadline, daemons_missing)
         migration.read_pools(cluster.snapshot().nodes)
     migration.run.say(f"pool {pool.name} has {count(len(pool.nodes), 'Ready node')}")
@@ -104,6 +104,8 @@ def provision(migration: Migration) -> None:
 
 def _grow_to_fit(migration: Migration, pool: Pool) -> bool:
     """Only real nodes show what a machine type can allocate."""
+    if not migration.request.managed or migration.blue not in migration.pools:
+        return False
     wanted = fewest_nodes(migration, pool, pool.size)
     if wanted.size <= pool.size:
         return False

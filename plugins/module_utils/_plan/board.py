@@ -38,6 +38,7 @@ class Nodes:
         self.fresh = fresh_slots(scenario, slots, self.daemons)
         self._candidates: dict[tuple[object, ...], Candidates] = {}
         self._by_members: dict[frozenset[Slot], Candidates] = {}
+        self._likely: dict[Candidates, list[Slot]] = {}
 
     def candidates(self, demand: Demand) -> Candidates:
         volumes = frozenset(json.dumps([volume_terms(item), volume_places(item)]) for item in demand.volumes)
@@ -47,6 +48,13 @@ class Nodes:
             members = frozenset(slots)
             self._candidates[identity] = self._by_members.setdefault(members, Candidates(slots, members))
         return self._candidates[identity]
+
+    def likely(self, demand: Demand) -> list[Slot]:
+        """Its candidates in the destination, or else all of them."""
+        admitted = self.candidates(demand)
+        if admitted not in self._likely:
+            self._likely[admitted] = [slot for slot in self.destination if slot in admitted.members] or admitted.slots
+        return self._likely[admitted]
 
     def forget_order(self) -> None:
         for candidates in self._by_members.values():
@@ -117,9 +125,7 @@ class Board:
 
     def why_not(self, demand: Demand) -> Refusal:
         """The rule that refuses it on the node where it gets furthest, looking first at the destination."""
-        admitted = self.nodes.candidates(demand)
-        if admitted.slots:
-            slots = [slot for slot in self.nodes.destination if slot in admitted.members] or admitted.slots
+        if slots := self.nodes.likely(demand):
             refusals = (self.topology.refusal(demand, slot.node) or slot.refusal(demand) for slot in slots)
         else:
             refusals = (node_refusal(demand, slot.node) for slot in self.nodes.destination or self.nodes.fresh)

@@ -97,7 +97,7 @@ class _Simulation:
                 outcome.no_overlap[mover.classified.workload.id] = refusal
                 if refusal := handover.against_eviction(board):
                     self._answer(mover, _no(refusal))
-        tight = not failed and not self._nodes.fresh and self._is_tight()
+        tight = not self._nodes.fresh and self._is_tight()
         if failed or tight or any(demand.ports for demand in self._new):
             self._unpack(self._movers)
             self._look_closer(failed, tight)
@@ -158,7 +158,8 @@ class _Simulation:
 
     def _is_tight(self) -> bool:
         """Whether some pod would have found no gap, had it come last."""
-        kinds = {(self._nodes.candidates(demand), *demand.requests.items()): demand for demand in self._new}
+        placed = (demand for mover in self._movers for demand in mover.placed)
+        kinds = {(self._nodes.candidates(demand), *demand.requests.items()): demand for demand in placed}
         return any(
             all(slot.lacks(demand) for slot in self._nodes.candidates(demand).slots) for demand in kinds.values()
         )
@@ -181,8 +182,9 @@ class _Simulation:
             if mover.new[0].ports and not self._nodes.fresh and bounds.port_race(mover.new):
                 self._answer(mover, _unknown("other pods that move may take its host port on the nodes that it needs"))
         if tight:
-            self._pack(sorted(self._movers, key=lambda mover: self._size(mover.new[0])))
-            for mover in self._movers:
+            others = [mover for mover in self._movers if mover not in failed]
+            self._pack(sorted(others, key=lambda mover: self._size(mover.new[0])))
+            for mover in others:
                 if mover.unplaced:
                     self._answer(mover, _unknown(_PACKING))
 
@@ -233,7 +235,8 @@ class _Simulation:
             if all(found is not None and all(item["name"] != driver for item in found) for found in registered):
                 return _unknown(f"no node that it could use has the volume driver {driver} yet")
         old = self._nodes.slots[mover.old[0].node].node.labels.get("kubernetes.io/arch")
-        if old and all(slot.node.labels.get("kubernetes.io/arch", old) != old for slot in slots):
-            new = slots[0].node.labels["kubernetes.io/arch"]
+        likely = self._nodes.likely(first)
+        if old and all(slot.node.labels.get("kubernetes.io/arch", old) != old for slot in likely):
+            new = likely[0].node.labels["kubernetes.io/arch"]
             return _unknown(f"it moves from {old} to {new}, and its images may not be built for that")
         return Answer("fits")
