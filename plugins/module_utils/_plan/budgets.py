@@ -102,11 +102,13 @@ def _check(item: Classified, pod: Pod, budgets: list[Budget], covered: list[Pod]
         names = " and ".join(sorted(other.key for other in budgets))
         cause = f"Budgets {names} cover the same pod, and Kubernetes evicts no such pod."
         return blocked("budget_overlap", cause, "Delete one, or narrow their selectors.")
-    if not budget.observed or (not pod.ready and _lets_unready_go(budget)):
+    if not pod.ready and _lets_unready_go(budget):
         return None
     if (condition := budget.condition("DisruptionAllowed")).get("reason") == "SyncFailed":
         cause = f"Budget {budget.key} cannot be computed: {one_line(condition.get('message', ''), 200).rstrip('.')}."
         return blocked("budget_sync_failed", cause, "Give it a whole-number minAvailable, which needs no scale.")
+    if not budget.observed:  # Only now: a budget that fails to sync is never marked as observed.
+        return None
     successor = item.method is Method.SURGE
     required = budget.status.get("desiredHealthy", 0)
     best = max(budget.status.get("expectedPods", 0), sum(not other.detachment for other in covered)) + successor

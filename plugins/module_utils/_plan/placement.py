@@ -53,7 +53,12 @@ def placement_findings(
             yield Finding(verdict, "local_volume", subject, cause, _LOCAL_REMEDY, consent)
         elif answer.fit == "no":
             cause = f"It has nowhere to go: {answer.detail}."
-            yield Finding("blocked", answer.code, subject, cause, _REMEDIES[answer.code], consent)
+            # Its new pod would come straight back, so the consent would only move the failure into the drain.
+            futile = mover.new[0].spec.get("nodeName") in scenario.leaving
+            offered = (
+                None if futile and not scenario.policy.consents.allow("unschedulable", workload.id.key) else consent
+            )
+            yield Finding("blocked", answer.code, subject, cause, _REMEDIES[answer.code], offered)
         elif answer.code == "needs_growth":
             cause = f"It needs the autoscaler to add nodes: {answer.detail}."
             yield Finding("warning", answer.code, subject, cause, "Check the autoscaler's maximum, or start larger.")

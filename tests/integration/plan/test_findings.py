@@ -132,8 +132,11 @@ CASES = {
     "pinned-argo": ("!pinned", [pinned(annotations={"argocd.argoproj.io/tracking-id": "shop"})]),
     "pinned-flux": ("!pinned", [pinned(labels={"kustomize.toolkit.fluxcd.io/name": "shop"})]),
     "pinned-ok": ("", [deployment(pod_spec={"affinity": {"nodeAffinity": {REQUIRED: BOTH_POOLS}}})]),
-    "stranded": ("!node_name budget_stranded", [deployment(node="blue-a"), budget("app", min_available=1)]),
-    "hostname": ("!node_name", [deployment(node_selector={HOSTNAME: "blue-a"})]),
+    "stranded": (
+        "!node_name budget_stranded",
+        [deployment(node_selector={HOSTNAME: "blue-a"}), budget("app", min_available=1)],
+    ),
+    "named": ("!node_name", [deployment(node="blue-a")]),
     "label": ("!node_selector", [deployment(node_selector={"licence": "yes"})]),
     "label-ok": ("", [deployment(node_selector={"disk": "ssd"})]),
     "arch": (
@@ -286,10 +289,12 @@ def test_each_finding_and_its_near_miss(lab):
     assert run.changed == 0
     assert lab.audit.writes() == []
     assert f"  allow: {plan['allow']}".replace("'", '"') in plan["lines"]
-    assert [finding for finding in consented["findings"] if finding["verdict"] == "blocked"] == []
+    assert [item["subject"] for item in consented["findings"] if item["verdict"] == "blocked"] == [
+        "Deployment named/app"
+    ]
     assert by_namespace(nowhere)["label-ok"] == {"!no_nodes"}
     assert by_namespace(growing)["label-ok"] == {"needs_growth"}
-    assert by_namespace(growing)["hostname"] == {"!node_name"}
+    assert by_namespace(growing)["named"] == {"!node_name"}
 
     how = {item["namespace"]: item["how"] for item in plan["workloads"]}
     shown = [how[name] for name in ("zero-ok", "recreate-ok", "job", "lone", "bare", "quota-full")]

@@ -7,7 +7,7 @@ import shlex
 import pytest
 import yaml
 from lab.manifests import budget, daemonset, deployment, pod, statefulset
-from lab.objects import is_serving, merged
+from lab.objects import HOSTNAME, is_serving, merged
 from lab.runs import ROOT
 
 ON_BLUE = {"nodepool": "small"}
@@ -47,9 +47,10 @@ def test_a_blocked_run_writes_nothing_and_passes_once_its_advice_is_pasted(lab, 
         statefulset("wiki"),
         pod("debug"),
         deployment("apart", 3, one_per_node=True),
-        deployment("licensed", node=blue[0]),
+        deployment("licensed", node_selector={HOSTNAME: blue[0]}),
+        budget("licensed", min_available=1),
     )
-    kubeconfig = grant(lab, "alice", "bluegreen-nodepool", "bluegreen-nodepool-ovh")
+    kubeconfig = grant(lab, "alice", "bluegreen-nodepool", "bluegreen-nodepool-ovh", "bluegreen-nodepool-workloads")
     variables = ovh.migration() | {"nodepool_kubeconfig": kubeconfig, "nodepool_size": 2}
     variables |= {"nodepool_report_dir": str(tmp_path / "reports")}
     lab.audit.mark()
@@ -201,15 +202,18 @@ def test_a_blocker_that_only_real_nodes_show_leaves_blue_untouched(lab, ovh):
 
 
 def test_an_automatic_size_grows_green_once_its_nodes_are_known(lab, ovh):
+    """As a user with only the roles that every run needs."""
     ovh.seed_pool("old", 1, ovh.large)
     lab.apply(deployment("web", 4, cpu="800m"), deployment("pair", 1, cpu="100m"))
     # A small node has 1840m, so two would be 90% full.
     variables = ovh.migration("old", "new") | {"nodepool_machine_type": ovh.small, "nodepool_size": "auto"}
+    kubeconfig = grant(lab, "alice", "bluegreen-nodepool", "bluegreen-nodepool-ovh")
 
-    run = lab.playbook("migrate-pool.yml", variables | {"nodepool_stop_after": "provision"}).succeeded()
+    run = lab.playbook("migrate-pool.yml", variables | {"nodepool_kubeconfig": kubeconfig}).succeeded()
 
     assert "creating pool new with 1 node" in run.text
-    assert len(ovh.pools()["new"].nodes) == 3
+    assert {name: len(pool.nodes) for name, pool in ovh.pools().items()} == {"new": 3}
+    assert lab.referee.dark() == lab.referee.killed == []
 
 
 @pytest.mark.slow
