@@ -4,6 +4,11 @@ action_groups:
   nodepool:
     - cluster_info
     - drain_plan_info
+    - dead_node
+    - gdc_cluster
+    - gdc_control_plane
+    - gdc_maintenance
+    - kubeadm_token
     - migration
     - node_drain
     - node_maintenance

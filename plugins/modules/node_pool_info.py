@@ -17,6 +17,8 @@ extends_documentation_fragment:
   - bluegreen.nodepool.kops
   - bluegreen.nodepool.magnum
   - bluegreen.nodepool.ovh
+  - bluegreen.nodepool.gdc
+  - bluegreen.nodepool.kubeadm
 options:
   name:
     description: Only this pool. The list is empty if it does not exist.

@@ -22,6 +22,7 @@ from ..module_utils._kube.connection import is_path
 from ..module_utils._options.modules import SPECS
 from ..module_utils._run import ENVIRONMENT_KEY, process_birth
 from ..module_utils._values import Json, one_line
+from ._inventory import with_delegates, with_inventory
 from ._progress import ProgressTail
 from ._variables import check_hooks, options_from_variables, refuse_shared_credential, task_file_places
 
@@ -67,6 +68,8 @@ class LiveAction(ActionBase):
             self._run_settings = run
             result.update(self._execute_module(f"bluegreen.nodepool.{self.module}", arguments, task_vars=variables))
         self._remove_tmp_path(self._connection._shell.tmpdir)
+        if "host_tasks" in result:
+            result["host_tasks"] = with_delegates(result["host_tasks"], variables)
         return result
 
     def arguments(self, variables: Json) -> Json:
@@ -83,6 +86,7 @@ class LiveAction(ActionBase):
                 arguments.update(item for item in template(_ROLE_OPTIONS).items() if item[0] in SPECS[self.module])
             check_hooks(arguments.get("hooks"), task_file_places(variables))
             refuse_shared_credential(arguments, len(variables.get("ansible_play_hosts_all", ())), os.environ)
+        arguments = with_inventory(SPECS[self.module], arguments, variables, template)
         kubeconfig = arguments.get("kubeconfig")
         if kubeconfig and not is_path(kubeconfig):
             # Ansible logs a module's options before the module could mark the secrets among them.

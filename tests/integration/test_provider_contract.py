@@ -15,7 +15,7 @@ def provider(request, lab):
 
 
 def tolerated(task):
-    return {**task, "failed_when": False}
+    return {"block": [task], "rescue": [{"meta": "noop"}]}
 
 
 def outcomes(run):

@@ -62,6 +62,9 @@ class Api:
     def create(self, manifest):
         namespace = manifest["metadata"].get("namespace", "default")
         path = self.path(manifest["kind"], None, namespace, api_version=manifest["apiVersion"])
+        if manifest["kind"] == "CustomResourceDefinition":  # an earlier test may have had those names in another group
+            for name in ("kind", "plural"):
+                self._resources.pop(manifest["spec"]["names"][name], None)
         return self.request("POST", path, manifest)
 
     def patch(self, resource, name, patch, namespace=None, *, subresource=None, kind="merge"):

@@ -9,10 +9,12 @@ from pathlib import Path
 import pytest
 import yaml
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._options.modules import SPECS
+from ansible_collections.bluegreen.nodepool.plugins.modules import kubeadm_host
 from ansible_collections.bluegreen.nodepool.plugins.plugin_utils._variables import known_variables
 
 ROOT = Path(__file__).resolve().parents[2]
 MODULES = sorted(path.stem for path in (ROOT / "plugins/modules").glob("*.py"))
+FOR_MACHINES = {"assert_remote": {}, "kubeadm_host": kubeadm_host.ARGUMENT_SPEC}  # They know no cluster.
 
 
 @pytest.fixture(scope="module")
@@ -43,15 +45,16 @@ def comparable(options, nested):
 
 @pytest.mark.parametrize("module", MODULES)
 def test_a_module_documents_exactly_its_options(module, documented):
-    assert comparable(documented[module]["options"], "suboptions") == comparable(SPECS[module], "options")
+    spec = (SPECS | FOR_MACHINES)[module]
+    assert comparable(documented[module].get("options", {}), "suboptions") == comparable(spec, "options")
 
 
 def test_every_module_has_its_action_and_is_in_the_action_group():
     (group,) = yaml.safe_load((ROOT / "meta/runtime.yml").read_text())["action_groups"].values()
 
     # The group is for setting credentials once, which a module that reaches no cluster would refuse.
-    assert sorted(group) == [name for name in MODULES if "kubeconfig" in SPECS[name]]
-    assert set(MODULES) <= {path.stem for path in (ROOT / "plugins/action").glob("*.py")}
+    assert sorted(group) == [name for name in MODULES if "kubeconfig" in SPECS.get(name, ())]
+    assert set(SPECS) <= {path.stem for path in (ROOT / "plugins/action").glob("*.py")}
 
 
 def test_the_list_of_variables_is_whole():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .common import CHANGING, CONNECTION, CONSENT, DRAIN, NODES, Spec
+from .metal import CLUSTER_FIELDS
 from .providers import PROVIDER
 
 HOOKS = [
@@ -147,6 +148,28 @@ FLEET: Spec = {
     "title": {"type": "str", "default": "Fleet"},
 }
 
+_ON_GDC: Spec = {**CONNECTION, **CONSENT, **CHANGING, "gdc": PROVIDER["gdc"]}
+GDC_CLUSTER: Spec = {**_ON_GDC, **CLUSTER_FIELDS}
+GDC_CONTROL_PLANE: Spec = {
+    **_ON_GDC,
+    **DRAIN,
+    "replace": {"type": "dict"},
+    "force_remove": {"type": "bool", "default": False},
+}
+GDC_MAINTENANCE: Spec = {**_ON_GDC, **DRAIN, **NODES, "state": NODE_POOL["state"]}
+DEAD_NODE: Spec = {
+    **CONNECTION,
+    **CONSENT,
+    **CHANGING,
+    **{name: PROVIDER[name] for name in ("provider", "gdc", "kubeadm")},
+    "name": {"type": "str", "required": True},
+}
+KUBEADM_TOKEN: Spec = {
+    **CONNECTION,
+    "state": NODE_POOL["state"],
+    "lifetime": {"type": "str", "default": "15m"},
+}
+
 SPECS: dict[str, Spec] = {
     "fleet": FLEET,
     "cluster_info": CLUSTER_INFO,
@@ -154,6 +177,11 @@ SPECS: dict[str, Spec] = {
     "pool_convergence": POOL_CONVERGENCE,
     "pool_scaling": POOL_SCALING,
     "drain_plan_info": DRAIN_PLAN_INFO,
+    "dead_node": DEAD_NODE,
+    "gdc_cluster": GDC_CLUSTER,
+    "gdc_control_plane": GDC_CONTROL_PLANE,
+    "gdc_maintenance": GDC_MAINTENANCE,
+    "kubeadm_token": KUBEADM_TOKEN,
     "migration": MIGRATION,
     "node_drain": NODE_DRAIN,
     "node_pool": NODE_POOL,
@@ -163,8 +191,9 @@ SPECS: dict[str, Spec] = {
 TASK_ONLY_OPTIONS = frozenset(
     ("step", "title", "boot_id", "phase", "reason", "state", "name", "like", "spec", "use_variables")
 )
+TASK_ONLY_OPTIONS |= {"lifetime", *CLUSTER_FIELDS}
 """Options that say what one task does, and that no variable sets."""
 ROLE_VARIABLES = frozenset(
     ("wave", "wave_size", "canary_clusters", "max_failures", "fleet", "node", "reach_machines", "hosts", "result")
-)
+) | {"request"}
 """Variables that roles and playbooks read or set, and that are no module's option."""

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from .common import Spec, first_set
+from .metal import GDC, KUBEADM
 from .openstack import OPENSTACK
 
 PROVIDER_SETTINGS: dict[str, Spec] = {
+    "gdc": GDC,
     "gke": {
         "project": {"type": "str", "fallback": (first_set, ["GCP_PROJECT"])},
         "location": {"type": "str", "aliases": ["region", "zone"]},
@@ -31,6 +33,7 @@ PROVIDER_SETTINGS: dict[str, Spec] = {
         "executable": {"type": "str", "default": "kops"},
         "environment": {"type": "dict"},
     },
+    "kubeadm": KUBEADM,
     "magnum": {"cluster": {"type": "str"}, **OPENSTACK},
     "ovh": {
         "plan": {"type": "str", "choices": ["free", "standard"]},

@@ -113,6 +113,7 @@ class RunTasks:
     tasks: str
     """A task file of the `common` role, which gets `hosts` and `variables`. None of them may hold a secret."""
     hosts: tuple[Json, ...]
+    """Each has a `receipt`, which comes back in the provider's `inventory` setting once the tasks have succeeded."""
     reason: str
     variables: Json = field(default_factory=dict)
 

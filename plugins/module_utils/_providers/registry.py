@@ -7,6 +7,12 @@ from collections.abc import Callable
 from .base import Provider, ProviderContext
 
 
+def _gdc(context: ProviderContext) -> Provider:
+    from .gdc.provider import GdcProvider
+
+    return GdcProvider(context)
+
+
 def _gke(context: ProviderContext) -> Provider:
     from .gke.provider import GkeProvider
 
@@ -17,6 +23,12 @@ def _kops(context: ProviderContext) -> Provider:
     from .kops.provider import KopsProvider
 
     return KopsProvider(context)
+
+
+def _kubeadm(context: ProviderContext) -> Provider:
+    from .kubeadm.provider import KubeadmProvider
+
+    return KubeadmProvider(context)
 
 
 def _magnum(context: ProviderContext) -> Provider:
@@ -32,8 +44,10 @@ def _ovh(context: ProviderContext) -> Provider:
 
 
 PROVIDERS: dict[str, Callable[[ProviderContext], Provider]] = {
+    "gdc": _gdc,
     "gke": _gke,
     "kops": _kops,
+    "kubeadm": _kubeadm,
     "magnum": _magnum,
     "ovh": _ovh,
 }

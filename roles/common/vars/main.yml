@@ -6,3 +6,4 @@ __nodepool_hooks: >-
 __nodepool_hook_file: >-
   {{ lookup('ansible.builtin.first_found', files=[__nodepool_hooks[__nodepool_hook] | expanduser],
             paths=[inventory_dir | default('', true), playbook_dir, lookup('ansible.builtin.env', 'PWD')] | select | list) }}
+__nodepool_given: "{{ __nodepool_host_tasks.variables }}"

@@ -20,4 +20,6 @@
 
 - name: Go on
   ansible.builtin.include_tasks: run.yml
+  vars:
+    __nodepool_finished: "{{ __nodepool_work.host_tasks.hosts | default([]) }}"
   when: __nodepool_work.host_tasks is defined

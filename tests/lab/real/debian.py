@@ -18,6 +18,8 @@ PACKAGES = [
     "iptables",
     "libnginx-mod-http-echo",
     "nginx",
+    "openssh-client",
+    "openssh-server",
     "redis-server",
     "redis-tools",
     "runc",

@@ -5,8 +5,10 @@ import importlib
 from lab.standins.base import MachineType, Pool, StandIn
 
 STAND_INS = {
+    "gdc": "lab.standins.gdc:Gdc",
     "gke": "lab.standins.gke:Gke",
     "kops": "lab.standins.kops:Kops",
+    "kubeadm": "lab.standins.kubeadm:Kubeadm",
     "magnum": "lab.standins.magnum:Magnum",
     "ovh": "lab.standins.ovh:Ovh",
 }

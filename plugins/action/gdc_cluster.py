@@ -1,0 +1,7 @@
+from __future__ import annotations
+
+from ..plugin_utils._action import LiveAction
+
+
+class ActionModule(LiveAction):
+    module = "gdc_cluster"

@@ -1,0 +1,112 @@
+"""The configuration file that bmctl reads: a header, then Kubernetes objects."""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import os
+import shutil
+import tempfile
+import time
+from dataclasses import dataclass
+
+from ..._errors import InputError
+from ..._files import parse_yaml, read_text
+from ..._values import Json
+from .yaml_edit import YamlText
+
+WHAT = "cluster file"
+MAX_CHARACTERS = 1 << 20
+_BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+
+
+def identity(document: object) -> tuple[str, str] | None:
+    """Kind and name; None for the header."""
+    if not isinstance(document, dict) or "kind" not in document:
+        return None
+    # Google's own example of a NetworkGatewayGroup has lost its `metadata`.
+    metadata = document.get("metadata")
+    return str(document["kind"]), str(metadata.get("name", "") if isinstance(metadata, dict) else "")
+
+
+@dataclass(frozen=True)
+class ClusterFile:
+    path: str
+    text: str
+    documents: list[Json]
+
+    @classmethod
+    def read(cls, path: str) -> ClusterFile:
+        text = read_text(path, WHAT)
+        if len(text) > MAX_CHARACTERS:
+            raise InputError(f"The {WHAT} {path} is larger than the limit of 1 MiB. Check that it is the right file.")
+        file = cls(path, text, parse_yaml(text, f"{WHAT} {path}"))
+        names = [name for name in map(identity, file.documents) if name]
+        for document in file.documents:
+            if (name := identity(document)) and not (name[1] and isinstance(document.get("spec") or {}, dict)):
+                raise InputError(f"A {name[0]} in the {WHAT} {path} lacks metadata.name or a proper spec. Repair it.")
+            if name and names.count(name) > 1:
+                raise InputError(f"The {WHAT} {path} has {name[0]} {name[1]} twice. Keep one.")
+        return file
+
+    def objects(self, kind: str) -> dict[str, Json]:
+        return {name[1]: item for item in self.documents if (name := identity(item)) and name[0] == kind}
+
+    def with_document(self, kind: str, name: str, document: Json | None) -> ClusterFile:
+        """The file with that object added, changed or, for None, removed. No other line changes."""
+        old = self.objects(kind).get(name)
+        if old == document:
+            return self
+        editor, expected = YamlText(self.text), list(self.documents)
+        if old is None:
+            assert document
+            text = editor.appended(document)
+            expected.append(document)
+        else:
+            index = expected.index(old)
+            text = editor.changed(index, old, document) if document else editor.removed(index)
+            expected[index : index + 1] = [document] if document else []
+        with contextlib.suppress(InputError):
+            if parse_yaml(text, WHAT) == expected:
+                return ClusterFile(self.path, text, expected)
+        raise InputError(
+            f"{kind} {name} in the {WHAT} {self.path} cannot be edited without changing something else, as happens "
+            "when it shares a YAML anchor or repeats a key. Write its fields out in full, once each."
+        )
+
+    def replace(self, original: ClusterFile) -> str:
+        """Put this in the place of `original` in one step, and return the path of the backup."""
+        target = os.path.realpath(self.path)
+        if read_text(target, WHAT) != original.text:
+            raise InputError(f"Someone has just edited the {WHAT} {self.path}. Run the same command again.")
+        try:
+            with open(target, "rb") as file:
+                data = file.read()
+            mark = next((mark for mark in _BYTE_ORDER_MARKS if data.startswith(mark)), b"")
+            stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+            backup = _write_beside(target, f".{stamp}.", ".bak", data)
+            draft = _write_beside(target, ".", ".tmp", mark + self.text.encode(_BYTE_ORDER_MARKS.get(mark, "utf-8")))
+            os.replace(draft, target)
+        except OSError as error:
+            raise InputError(
+                f"Cannot write beside the {WHAT} {self.path}: {error.strerror}. The file is unchanged. "
+                "Make its directory writable."
+            ) from None
+        return backup
+
+
+def _write_beside(target: str, infix: str, suffix: str, data: bytes) -> str:
+    descriptor, path = tempfile.mkstemp(suffix, os.path.basename(target) + infix, os.path.dirname(target))
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(descriptor)
+        shutil.copymode(target, path)
+    except OSError:
+        os.unlink(path)
+        raise
+    with contextlib.suppress(OSError):  # Only root may give a file away.
+        status = os.stat(target)
+        os.chown(path, status.st_uid, status.st_gid)
+    return path

@@ -1,0 +1,54 @@
+"""`gdc_maintenance`. The admin cluster's own drain ignores budgets or forces at a deadline, so ours comes first."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+
+from ..._drain.selection import NodeSelection
+from ..._errors import InputError
+from ..._kube import kinds
+from ..._kube.objects import Node
+from ..._pools.operations import EMPTINESS_KINDS, refuse_unless_empty
+from ..._session import Session
+from ..._values import Json, some
+from ..base import Done, Step, Waiting
+from ..metal.inventory import node_at
+from .cluster_edits import with_maintenance
+from .site import GROUP
+from .updates import ClusterUpdate
+from .writer import Edit
+
+_TAINT = f"{GROUP}/maintenance"
+
+
+def set_maintenance(session: Session) -> Json:
+    update, is_wanted = ClusterUpdate(session), session.params["state"] == "present"
+    nodes = NodeSelection(session.params).checked(session.cluster.load([kinds.NODES]))
+    names = [node.name for node in nodes]
+    machines = [machine for pool in update.site.all_pools() for machine in pool.spec.get("nodes") or ()]
+    found = {node.name: machine["address"] for machine in machines if (node := node_at(machine, nodes))}
+    if strangers := [name for name in names if name not in found]:
+        raise InputError(f"{some(strangers)} is in no pool of cluster {update.site.name}. Check the names.")
+    edits = [Edit("Cluster", update.site.name, partial(with_maintenance, list(found.values()), is_wanted))]
+    if diff := update.diff(edits):
+        if is_wanted and (down := [node.name for node in nodes if not node.ready]):
+            raise InputError(f"Only Ready nodes can enter maintenance, and {some(down)} is not. See dead_node.")
+        update.check(edits)
+
+    def has_followed(current: Sequence[Node]) -> Step:
+        tainted = {node.name for node in current if any(taint["key"] == _TAINT for taint in node.taints)}
+        behind = [name for name in names if (name in tainted) != is_wanted]
+        return Waiting(f"{some(behind)} to {'enter' if is_wanted else 'leave'} maintenance") if behind else Done()
+
+    session.run.topic = "maintenance"
+    result = update.set_nodes(names, "drained") if is_wanted else {}
+    if diff and not session.run.read_only:
+        with session.lock:
+            if is_wanted:
+                refuse_unless_empty(session.cluster.read_afresh(EMPTINESS_KINDS), nodes, session.policy)
+            update.apply(edits)
+    if not session.run.read_only:
+        update.until(has_followed)
+    result = result or update.set_nodes(names, "schedulable")
+    return {"changed": bool(diff or result["changed"]), "diff": diff, "nodes": names, "moved": result["moved"]}

@@ -1,0 +1,51 @@
+#!/usr/bin/python
+# Copyright (c) The bluegreen.nodepool contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: dead_node
+short_description: Remove a dead bare-metal machine from its cluster
+description:
+  - Needs nothing from the machine, and does not reset it. Works during an unfinished migration too.
+  - Kubernetes then starts its pods elsewhere, those of StatefulSets included. Be sure that the machine is off, and not
+    only cut off from the network.
+  - Refuses a node that is Ready, and one of the control plane. For the providers V(gdc) and V(kubeadm).
+extends_documentation_fragment:
+  - bluegreen.nodepool.common
+  - bluegreen.nodepool.common.changing
+  - bluegreen.nodepool.common.consent
+  - bluegreen.nodepool.connection
+  - bluegreen.nodepool.gdc
+  - bluegreen.nodepool.kubeadm
+  - bluegreen.nodepool.provider
+options:
+  name:
+    description: The Node's name, or the machine's address.
+    type: str
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Give up a machine whose mainboard has failed
+  bluegreen.nodepool.dead_node:
+    provider: kubeadm
+    name: worker-3
+"""
+
+RETURN = r""" # """
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._module import run_module
+from ..module_utils._options.modules import DEAD_NODE
+from ..module_utils._providers.metal.dead import remove_dead_node
+
+
+def main() -> None:
+    run_module(AnsibleModule(DEAD_NODE, supports_check_mode=True), remove_dead_node)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""Tells the bare-metal providers what only the controller knows. Private, as the underscore says."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from ansible.errors import AnsibleError
+
+from ..module_utils._options.common import Spec
+from ..module_utils._values import Json
+from ._machines import with_hosts
+from ._variables import task_file_places
+
+_FINISHED = "__nodepool_finished"
+
+
+def with_inventory(spec: Spec, arguments: Json, variables: Json, template: Callable[[str], Any]) -> Json:
+    name = str(arguments.get("provider", "")).strip().lower() if "provider" in spec else "gdc"
+    settings = arguments.get(name) or {}
+    if "inventory" not in spec.get(name, {}).get("options", ()) or not isinstance(settings, Mapping):
+        return arguments
+    groups = {group: list(hosts) for group, hosts in variables["groups"].items()}
+    inventory = {
+        "groups": groups,
+        "hosts": {host: _address(variables["hostvars"][host]) or host for host in groups["all"]},
+        "finished": [host["receipt"] for host in template(_FINISHED)] if _FINISHED in variables else [],
+    }
+    places = task_file_places(variables)
+    files = {key: _found(str(path), places) for key, path in settings.items() if key.endswith("_tasks") and path}
+    return {**arguments, name: {**settings, **files, "inventory": inventory}}
+
+
+def with_delegates(tasks: Json, variables: Json) -> Json:
+    """Each machine with its inventory host. One that has none is reached by address, with the variables of `all`."""
+    clues = [{"name": item.get("name", item["address"]), "addresses": [item["address"]]} for item in tasks["hosts"]]
+    hosts = [
+        {**item, "host": item["host"] if item.get("host") in variables["groups"]["all"] else found["host"]}
+        for item, found in zip(tasks["hosts"], with_hosts(clues, variables), strict=True)
+    ]
+    return {**tasks, "hosts": hosts}
+
+
+def _address(host_variables: Mapping[str, Any]) -> str:
+    """`ip` is Kubespray's name for the address that Kubernetes uses, where SSH uses another."""
+    try:
+        return str(host_variables.get("ip") or host_variables.get("ansible_host") or "")
+    except AnsibleError:  # A host that has nothing to do with this cluster must not stop its run.
+        return ""
+
+
+def _found(path: str, places: Sequence[str]) -> str:
+    """In the same places as a hook."""
+    candidates = (os.path.join(place, os.path.expanduser(path)) for place in places)
+    return next(filter(os.path.isfile, candidates), path)

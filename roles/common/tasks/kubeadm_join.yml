@@ -1,0 +1,79 @@
+---
+- name: See that every host can join
+  ansible.builtin.import_tasks: kubeadm_check.yml
+  vars:
+    __nodepool_state: joined
+
+- name: Run your own join tasks
+  ansible.builtin.include_tasks: "{{ __nodepool_given.file }}"
+  vars:
+    machines: "{{ __nodepool_host_tasks.hosts }}"
+    pool:
+      name: "{{ __nodepool_given.pool }}"
+      labels: "{{ __nodepool_given.labels }}"
+      taints: "{{ __nodepool_given.taints }}"
+  when: __nodepool_given.file | length > 0
+
+- name: Join with kubeadm
+  when: __nodepool_given.file | length == 0
+  block:
+    - name: Mint a join token
+      bluegreen.nodepool.kubeadm_token:
+        use_variables: true
+      vars: &on_the_controller
+        ansible_connection: local
+        ansible_python_interpreter: "{{ ansible_playbook_python }}"
+        ansible_become: false
+        ansible_pipelining: true
+      register: __nodepool_join
+      no_log: true
+      failed_when: false
+
+    - name: Say why there is no token
+      ansible.builtin.fail:
+        msg: "{{ __nodepool_join.msg }}"
+      when: __nodepool_join.token is not defined
+
+    # A loop takes one host at a time. So all but the first start in the background, and the next task, which runs
+    # under the same lock on each host, finds them joined, waits for them, or tries again and shows why they fail.
+    - name: Start the joins
+      bluegreen.nodepool.kubeadm_host: &join
+        state: joined
+        address: "{{ __nodepool_machine.address }}"
+        controller: "{{ __nodepool_given.controller }}"
+        ca_certificates: "{{ __nodepool_given.ca_certificates }}"
+        cri_socket: "{{ __nodepool_given.cri_socket }}"
+        endpoint: "{{ __nodepool_join.endpoint }}"
+        token: "{{ __nodepool_join.token }}"
+        ca_hashes: "{{ __nodepool_join.ca_hashes }}"
+        labels: "{{ __nodepool_given.labels }}"
+        taints: "{{ __nodepool_given.taints }}"
+        kubelet_args: "{{ __nodepool_given.kubelet_args }}"
+        ignore_preflight_errors: "{{ __nodepool_given.ignore_preflight_errors }}"
+      async: 900
+      poll: 0
+      become: true
+      delegate_to: "{{ __nodepool_machine.host }}"
+      ignore_unreachable: true
+      loop: "{{ __nodepool_host_tasks.hosts[1:] }}"
+      loop_control: &each
+        loop_var: __nodepool_machine
+        label: "{{ __nodepool_machine.host }}"
+
+    - name: Join the hosts
+      bluegreen.nodepool.kubeadm_host: *join
+      become: true
+      delegate_to: "{{ __nodepool_machine.host }}"
+      ignore_unreachable: true
+      loop: "{{ __nodepool_host_tasks.hosts }}"
+      loop_control: *each
+      register: __nodepool_reached
+
+    - name: Fail for hosts that cannot be reached
+      ansible.builtin.import_tasks: unreachable.yml
+  always:
+    - name: Revoke the join token
+      bluegreen.nodepool.kubeadm_token:
+        state: absent
+        use_variables: true
+      vars: *on_the_controller

@@ -1,0 +1,7 @@
+---
+galaxy_info:
+  author: The bluegreen.nodepool contributors
+  description: Replace control-plane machines, one at a time
+  license: GPL-3.0-or-later
+  min_ansible_version: "2.18"
+allow_duplicates: true
