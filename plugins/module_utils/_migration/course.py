@@ -58,7 +58,13 @@ def find_course(migration: Migration) -> Course | None:
                 f"The migration of {other.describe()} is unfinished and uses one of these pools. Finish it, or roll it "
                 f"back, first: run with nodepool_blue={other.blue} and nodepool_green={other.green}."
             )
-    return Course(migration.provider.batches(blue, wanted) if request.managed else [Batch(wanted)], "provision")
+    course = Course(migration.provider.batches(blue, wanted) if request.managed else [Batch(wanted)], "provision")
+    if len(course.batches) > 1 and request.green.size not in (None, course.green.size):
+        raise InputError(
+            f"A hand-over gives {migration.green} {course.green.size} machines, not {request.green.size}. "
+            f"Unset {migration.session.label('size')}, or name further machines in the spec."
+        )
+    return course
 
 
 def adopted(migration: Migration, green: Pool) -> Pool:
@@ -104,7 +110,8 @@ def _resumed(migration: Migration, record: Record) -> Course:
         if not (record.failure and migration.request.on_failure == "rollback"):
             raise InputError(f"A rollback to {record.blue} is unfinished. Finish it, or call it off with hold_pool.")
         return Course(batches, "provision")
-    same_green = green is not None and record.green_identity in ("", green.identity)
+    is_yet_to_come = len(batches) > 1 and not batches[0].green.size  # The first round of a hand-over.
+    same_green = record.green_identity in ("", green.identity) if green else is_yet_to_come
     if record.state == "held" or (blue and not blue.deleting and not same_green):
         return Course(batches, "provision")
     return Course(batches, record.phase)

@@ -140,6 +140,8 @@ class Migration:
         """Whether blue, or its share of this batch, is already on its way out."""
         blue, record = self.pools.get(self.blue), self.stored
         removing = record.notes.get("removing", ()) if record and record.state == "running" else ()
+        if removing and self.record.notes.get("irrevocable"):
+            return True
         return blue is None or blue.deleting or not set(removing) <= {node.name for node in blue.nodes}
 
     def save(self, **changes: object) -> None:

@@ -18,7 +18,8 @@ from .._kube import kinds
 from .._kube.objects import Node
 from .._kube.snapshot import Snapshot
 from .._pools.operations import EMPTINESS_KINDS, NotEmptyError, refuse_unless_empty, remove_when_empty
-from .._pools.steps import carry_out
+from .._pools.steps import NeedsHelpError, carry_out
+from .._providers.base import RunTasks
 from .._values import Json, count, format_duration, format_time, some
 from .health import untried_cron_jobs
 from .migration import Migration
@@ -75,7 +76,8 @@ def drain(migration: Migration) -> None:
     result = moving.run(migration.session.params["canary"], repin)
     migration.report.note_outcome(partial(forward_scenario, migration, [record.current_batch], predict=False))
     record.drained_at = time.time()
-    record.soak_until = record.drained_at + migration.request.soak
+    # The last round of a hand-over moves nothing, and has no blue to keep.
+    record.soak_until = record.drained_at + (0 if record.current_batch.nodes == () else migration.request.soak)
     record.notes["soak"] = migration.request.soak
     migration.run.say(f"{count(result.moved.total(), 'pod')} moved in {format_duration(result.seconds)}")
 
@@ -145,6 +147,7 @@ def retire(migration: Migration) -> None:
             migration, migration.blue, batch.nodes, migration.leaving, migration.policy, migration.request.managed
         )
     record.notes.pop("removing", None)
+    record.notes.pop("irrevocable", None)
     if record.batch == len(record.batches) - 1:
         snapshot = migration.cluster.read_afresh([kinds.NODES])
         migration.marker.apply(migration.nodes_of_both(snapshot), lift=[Mark.SHIELD])
@@ -159,6 +162,8 @@ def give_up_nodes(
     def before_removal(nodes: Sequence[Node]) -> None:
         record.removed.update({node.name: node.provider_id for node in nodes})
         record.notes["removing"] = sorted({*record.notes.get("removing", ()), *(node.name for node in nodes)})
+        if victims is not None:  # Unlike a pool, a node does not show that it is being removed.
+            record.notes["irrevocable"] = True
         migration.save()
 
     for attempt in range(_STRAGGLER_ROUNDS + 1):
@@ -172,6 +177,10 @@ def give_up_nodes(
                     lambda _: provider.machines_gone(list(filter(None, record.removed.values()))), cluster, deadline
                 )
             return
+        except NeedsHelpError as pause:
+            if isinstance(pause.step, RunTasks):  # A machine that was reset still has a Ready Node for a while.
+                migration.save(notes={**record.notes, "irrevocable": True})
+            raise
         except NotEmptyError:
             if attempt == _STRAGGLER_ROUNDS:
                 raise

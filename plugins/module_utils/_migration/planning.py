@@ -6,6 +6,7 @@ import json
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from .._drain.marks import Mark
 from .._drain.policy import Policy
@@ -13,10 +14,11 @@ from .._errors import InputError
 from .._findings import Finding
 from .._plan.model import Plan, Scenario
 from .._plan.planner import PLAN_KINDS, make_plan
+from .._plan.quantities import amounts
 from .._plan.render import BlockedError, plan_data, plan_lines
 from .._pools.operations import changes_as_diff
 from .._providers.base import Batch, Intent, Pool
-from .._values import Json, count, format_duration
+from .._values import Json, count, format_duration, some
 from .course import Course, find_course, stops_before
 from .migration import Migration
 from .permissions import load_for_plan, needs_of, permission_findings
@@ -24,6 +26,7 @@ from .record import PHASES
 from .scenario import forward_scenario
 from .sizing import fewest_nodes
 
+_MEASURES = ("pods", "cpu", "memory")
 _UNTOUCHED = "The migration is blocked, and this run has changed nothing."
 
 
@@ -57,7 +60,7 @@ def plan_phase(migration: Migration) -> Json:
         run.say(f"{_outline(blue, len(blue.nodes))} -> {_outline(green, green.size)}")
     for change in changes:
         run.say(f"  {change.field}: {_shown(change.before)} -> {_shown(change.after)}")
-    for line in plan_lines(plan):
+    for line in (*_steps(migration, course), *plan_lines(plan)):
         run.say(line)
     if plan.blockers:
         raise BlockedError(_UNTOUCHED, plan, difference=difference)
@@ -70,6 +73,25 @@ def plan_phase(migration: Migration) -> Json:
         "plan": {**plan_data(plan), "difference": difference},
         "diff": changes_as_diff(changes),
     }
+
+
+def _steps(migration: Migration, course: Course) -> list[str]:
+    if len(course.batches) == 1:
+        return []
+    blue, done = migration.pools.get(migration.blue), _steps_done(migration)
+    named = {name for batch in course.batches for name in batch.nodes or ()}
+    rest = [node.name for node in (blue.nodes if blue else ()) if node.name not in named]
+    lines = []
+    for number, batch in enumerate(course.batches, done + 1):
+        names = rest if batch.nodes is None else batch.nodes
+        leaving = f"; drain, soak and remove {some(names)}" if names else ""
+        lines.append(f"  step {number}: {migration.green} has {count(batch.green.size, 'node')}{leaving}")
+    since = "now" if done else "once step 1 removes its machines"
+    return [*lines, f"  rollback is partial {since}: what has left {migration.blue} does not go back to it"]
+
+
+def _steps_done(migration: Migration) -> int:
+    return migration.unfinished.batch if migration.unfinished else 0
 
 
 def _outline(pool: Pool, size: int) -> str:
@@ -115,28 +137,25 @@ def _plan_ahead(migration: Migration, course: Course) -> Plan:
     drains = [index for index, batch in enumerate(batches) if batch.nodes != ()] or [0]
     plan = make_plan(forward_scenario(migration, batches))
     if len(batches) > 1:
-        tightest = min(drains, key=lambda index: _nodes_in_service(migration, batches[: index + 1]))
-        known = {(finding.code, finding.subject) for finding in plan.findings}
-        for index in sorted({tightest, drains[-1]}):
+        # The one with the fewest nodes in service need not be the one with the least CPU or memory.
+        tightest = {min(drains, key=partial(_in_service, migration, batches, name)) for name in _MEASURES}
+        known, done = {(item.verdict, item.code, item.subject) for item in plan.findings}, _steps_done(migration)
+        for index in sorted({*tightest, drains[-1]}):
+            where = f"That is at step {done + index + 1} of {done + len(batches)}."
             for finding in make_plan(forward_scenario(migration, batches[: index + 1])).findings:
-                if (finding.code, finding.subject) not in known:
-                    known.add((finding.code, finding.subject))
-                    plan.findings.append(
-                        replace(finding, cause=f"{finding.cause} That is at step {index + 1} of {len(batches)}.")
-                    )
+                if (key := (finding.verdict, finding.code, finding.subject)) not in known:
+                    known.add(key)
+                    plan.findings.append(replace(finding, cause=f"{finding.cause} {where}"))
     if course.phase == "provision":
         plan.findings += review(migration, course.green)
     return plan
 
 
-def _nodes_in_service(migration: Migration, batches: Sequence[Batch]) -> int:
-    blue = migration.pools.get(migration.blue)
-    kept = (
-        node
-        for node in (blue.nodes if blue else ())
-        if all(batch.nodes is not None and node.name not in batch.nodes for batch in batches)
-    )
-    return batches[-1].green.size + sum(1 for _ in kept)
+def _in_service(migration: Migration, batches: Sequence[Batch], resource: str, index: int) -> int:
+    """How much of it both pools have while that batch is out."""
+    scenario = forward_scenario(migration, batches[: index + 1])
+    nodes = (node for node in migration.nodes_of_both(scenario.snapshot) if node.name not in scenario.leaving)
+    return sum(amounts(node.status.get("allocatable")).get(resource, 0) for node in (*nodes, *scenario.arriving))
 
 
 def _other_runs(migration: Migration) -> list[Finding]:

@@ -78,7 +78,7 @@ def provision(migration: Migration) -> None:
         wanted = adopted(migration, green)
         if provider.changes(green, wanted):
             carry_out(lambda nodes: provider.update(wanted, nodes), cluster, migration.deadline)
-    elif migration.request.managed:
+    elif migration.request.managed and (wanted.size or len(record.batches) == 1):
         if green is None:
             migration.run.say(f"creating pool {wanted.name} with {count(wanted.size, 'node')}")
         carry_out(create, cluster, migration.deadline)

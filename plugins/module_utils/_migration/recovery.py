@@ -11,6 +11,7 @@ from .._drain.loop import Drain
 from .._drain.marks import Mark
 from .._drain.policy import Policy
 from .._errors import InputError
+from .._findings import Finding
 from .._kube import kinds
 from .._kube.objects import Node
 from .._kube.snapshot import Snapshot
@@ -24,6 +25,7 @@ from .phases import freeze, give_up_nodes, thaw
 from .planning import plan_rollback
 from .repin import undo_repins
 
+_PODS_STAY = "partial_rollback"
 _CLOSING = (Mark.CORDON, Mark.TAINT, Mark.EXCLUDE)
 
 
@@ -42,7 +44,8 @@ def needs_hold(migration: Migration) -> bool:
 
 def _green_stays(migration: Migration) -> bool:
     green = migration.pools.get(migration.green)
-    return green is not None and not green.deleting
+    is_being_reset = migration.unfinished and migration.unfinished.notes.get("irrevocable")
+    return green is not None and not green.deleting and not is_being_reset
 
 
 def _can_be_held(migration: Migration) -> bool:
@@ -93,6 +96,11 @@ def can_roll_back(migration: Migration) -> bool:
     record = migration.stored
     if record is None:
         return False
+    if migration.past_return and not record.finished and record.current_batch.nodes:
+        raise InputError(
+            f"The removal of {some(record.current_batch.nodes)} has begun. Let migrate_pool finish this step; with "
+            "nodepool_stop_after=provision it stops before the next drain, and can be rolled back there."
+        )
     if migration.past_return or (record.finished and record.request["manage_pools"]):
         raise InputError(
             f"Pool {migration.blue} has been retired, so there is nothing to go back to. Let migrate_pool finish; "
@@ -109,6 +117,10 @@ def _policy(migration: Migration) -> Policy:
 
 def checked_rollback_plan(migration: Migration) -> Plan:
     plan = plan_rollback(migration, _policy(migration))
+    if plan.blockers and migration.record.batch:  # Blue has handed machines over, and may be too small by now.
+        cause = f"Its pods stay, since not all could move back. {plan.blockers[0].subject}: {plan.blockers[0].cause}"
+        remedy = f"For a full return, migrate from {migration.green} to {migration.blue} with a hand-over."
+        return Plan([Finding("warning", _PODS_STAY, f"Pool {migration.green}", cause, remedy)])
     if plan.blockers:
         raise BlockedError(f"The rollback to {migration.blue} is blocked.", plan)
     return plan
@@ -120,18 +132,21 @@ def roll_back(migration: Migration, failure: str = "") -> str:
     migration.run.topic, migration.deadline = "rollback", migration.session.deadline()
     on_green = partial(migration.nodes_of, migration.green)
     green = migration.pools.get(migration.green)
-    policy = checked_rollback_plan(migration).applied_to(_policy(migration))
+    plan = checked_rollback_plan(migration)
+    policy, pods_stay = plan.applied_to(_policy(migration)), any(item.code == _PODS_STAY for item in plan.findings)
     if record.state != "rolling_back":
         _change_course(migration, "rolling_back", failure)
     cluster.watch(kinds.WATCHED_KINDS)  # Before the provider's slow steps, so that the drain starts from the present.
     snapshot = cluster.read_afresh(kinds.WORKLOAD_KINDS)
     migration.marker.apply(migration.nodes_of(migration.blue, snapshot), lift=_CLOSING)
-    reattach_all(cluster, snapshot, except_on={node.name for node in on_green(snapshot)})
+    reattach_all(cluster, snapshot, except_on=set() if pods_stay else {node.name for node in on_green(snapshot)})
     thaw(migration, migration.blue)
-    undo_repins(migration)
-    ours = record.green_created and (green is None or record.green_identity in ("", green.identity))
+    if not pods_stay:
+        undo_repins(migration)
+    is_same = green is None or record.green_identity in ("", green.identity)
+    ours = record.green_created and is_same and not record.batch
     outcome = ""
-    if green and not green.deleting:
+    if green and not green.deleting and not pods_stay:
         freeze(migration, migration.green)
         moving = Drain(
             cluster, on_green, policy, migration.marker, migration.deadline, on_pass=migration.report.observe
@@ -147,6 +162,22 @@ def roll_back(migration: Migration, failure: str = "") -> str:
     thaw(migration, migration.green)
     migration.records.delete(record)
     migration.stored = None
+    if record.batch:
+        return _partly_rolled_back(migration, list(record.removed), outcome)
     fate = "is deleted" if ours else "stays, since this migration did not create it"
     fate = fate if green else "does not exist"
     return f"Rolled back to {migration.blue}.{outcome} Pool {migration.green} {fate}."
+
+
+def _partly_rolled_back(migration: Migration, handed_over: list[str], outcome: str) -> str:
+    green = migration.pools.get(migration.green)
+    joined = {node.name for node in (green.nodes if green else ())}
+    lines = [f"Rolled back in part: {migration.blue} is schedulable, without {some(handed_over, 10)}.{outcome}"]
+    if joined:
+        lines.append(
+            f"Pool {migration.green} stays. To give its machines back, migrate from {migration.green} to "
+            f"{migration.blue} with a hand-over."
+        )
+    if outside := [name for name in handed_over if name not in joined]:
+        lines.append(f"No pool has a Node named {some(outside, 10)} now; add what is missing to one with manage_pool.")
+    return " ".join(lines)
