@@ -9,6 +9,7 @@ from typing import Any
 from ansible.errors import AnsibleError
 
 from ..module_utils._options.common import Spec
+from ..module_utils._providers.metal.inventory import resolved
 from ..module_utils._values import Json
 from ._machines import with_hosts
 from ._variables import task_file_places
@@ -36,10 +37,23 @@ def with_delegates(tasks: Json, variables: Json) -> Json:
     """Each machine with its inventory host. One that has none is reached by address, with the variables of `all`."""
     clues = [{"name": item.get("name", item["address"]), "addresses": [item["address"]]} for item in tasks["hosts"]]
     hosts = [
-        {**item, "host": item["host"] if item.get("host") in variables["groups"]["all"] else found["host"]}
-        for item, found in zip(tasks["hosts"], with_hosts(clues, variables), strict=True)
+        {**machine, "host": _delegate(machine, found["host"], variables)}
+        for machine, found in zip(tasks["hosts"], with_hosts(clues, variables), strict=True)
     ]
     return {**tasks, "hosts": hosts}
+
+
+def _delegate(machine: Json, likeliest: str, variables: Json) -> str:
+    """A likeness of names will do only where the host must then prove itself. Hand-over tasks may wipe its disks."""
+    known = variables["groups"]["all"]
+    if machine.get("host") in known:
+        return str(machine["host"])
+    if likeliest in known and (
+        "machine_id" in machine
+        or resolved(_address(variables["hostvars"][likeliest]) or likeliest) == machine["address"]
+    ):
+        return likeliest
+    return str(machine["address"])
 
 
 def _address(host_variables: Mapping[str, Any]) -> str:

@@ -19,11 +19,14 @@ RUNS = {
 def main():
     parser = argparse.ArgumentParser(prog="make traffic")
     parser.add_argument("runs", nargs="+", choices=list(RUNS))
-    summaries, faults = [], []
-    for name in parser.parse_args().runs:
+    parser.add_argument("--provider", default="ovh", choices=["ovh", "kubeadm"])
+    options, summaries, faults = parser.parse_args(), [], []
+    if "kubectl" in options.runs and options.provider != "ovh":
+        parser.error("the kubectl recipe runs only with PROVIDER=ovh")
+    for name in options.runs:
         replace_pool, app_names, judge = RUNS[name]
         print(f"\n=== {name}: replacing {scenarios.NODES} real nodes under load\n", flush=True)
-        outcome = scenarios.measure(replace_pool, app_names)
+        outcome = scenarios.measure(replace_pool, app_names, options.provider)
         print(verdict.table(outcome), flush=True)
         summaries.append(f"{name + ':':<15}{verdict.summary(outcome)}")
         faults += [f"{name}: {fault}" for fault in judge(outcome)]

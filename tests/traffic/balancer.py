@@ -21,7 +21,8 @@ NODE_ADDRESSES = [f"10.10.0.{number}" for number in range(10, 30)]
 def start(lab, service):
     """Return the balancer's address."""
     spec, port = lab.api.get("services", service)["spec"], lab.processes.free_port()
-    servers = (f"    server {address} {address}:{spec['ports'][0]['nodePort']}\n" for address in NODE_ADDRESSES)
+    addresses = sorted({*NODE_ADDRESSES, *(host.address for host in lab.machines.hosts.values())})
+    servers = (f"    server {address} {address}:{spec['ports'][0]['nodePort']}\n" for address in addresses)
     config = lab.directory / "haproxy.cfg"
     config.write_text(CONFIG.format(port=port, health_port=spec["healthCheckNodePort"]) + "".join(servers))
     lab.processes.start("haproxy", ["haproxy", "-db", "-f", config])
@@ -30,7 +31,7 @@ def start(lab, service):
         """Servers count as up until their first check."""
         log = lab.processes.log("haproxy").read_text()
         used = {lab.machines[node].address for node in lab.nodes_of(service)}
-        return all(f"/{address} is DOWN" in log for address in set(NODE_ADDRESSES) - used)
+        return all(f"/{address} is DOWN" in log for address in set(addresses) - used)
 
     lab.wait_for(has_checked_all, lambda: f"HAProxy's first checks: {lab.processes.log('haproxy').read_text()}")
     return "127.0.0.1", port

@@ -75,11 +75,11 @@ def kubectl(lab, provider):
     return GREEN
 
 
-def measure(replace_pool, app_names):
+def measure(replace_pool, app_names, provider_name):
     """Run one of the functions above on a new cluster, under load on the apps named."""
     http = {name: objects for name, objects in apps.http_apps().items() if name in app_names}
     workloads = [item for objects in http.values() for item in objects] + (apps.redis() if "redis" in app_names else [])
-    with RealLab() as lab, stand_in("ovh", lab) as provider:
+    with RealLab() as lab, stand_in(provider_name, lab) as provider:
         _reach_services(lab)
         provider.seed_pool(BLUE, NODES)
         lab.apply(*workloads)

@@ -1,7 +1,8 @@
-RUNS ?= ours kubectl
-TRAFFIC := $(LAB) -m lab.real python -m traffic
+# The recipe deletes a NodePool, which a kubeadm cluster does not have.
+RUNS ?= ours $(if $(filter ovh,$(PROVIDER)),kubectl)
+TRAFFIC := $(LAB) -m lab.real python -m traffic --provider $(PROVIDER)
 
-.PHONY: traffic traffic-short
+.PHONY: traffic traffic-short test-real
 
 traffic: $(TOOLS) ## Migrate under load on real kubelets (root); RUNS may add rollback, no-local-wait, no-gates
 	@$(TRAFFIC) $(RUNS)
@@ -9,3 +10,6 @@ traffic: $(TOOLS) ## Migrate under load on real kubelets (root); RUNS may add ro
 # Status 77 means that this machine cannot run real kubelets.
 traffic-short: $(TOOLS) ## Ours and its control only; passes, saying so, where real kubelets cannot run
 	@$(TRAFFIC) ours no-local-wait || { test $$? = 77 && echo "Skipped the traffic check."; }
+
+test-real: $(TOOLS) ## The real kubeadm join and reset, over SSH into real nodes (root)
+	@$(LAB) -m lab.real pytest -q -m slow tests/integration/metal/test_kubeadm_real.py

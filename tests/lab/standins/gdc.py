@@ -126,6 +126,13 @@ class Gdc(Metal):
         self.config_file.write_text(HEADER + yaml.safe_dump_all(documents, explicit_start=True, sort_keys=False))
         return self.config_file
 
+    def hurry(self):
+        """Let the machines that are under way arrive now, and later ones at once."""
+        with self._controller.worker.busy:
+            self.node_seconds = 0
+            for member in self._controller.members.values():
+                member.due = 0
+
     def written(self):
         """Return {(kind, name): document} of the cluster file."""
         documents = filter(None, yaml.safe_load_all(self.config_file.read_bytes()))

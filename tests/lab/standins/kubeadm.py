@@ -27,7 +27,7 @@ class Kubeadm(Metal):
             self.hosts = RealHosts(self.lab, directory)
             del self.spares[3:]
         else:
-            self.hosts = SimulatedHosts(self.lab, directory, self._capacity)
+            self.hosts = SimulatedHosts(self.lab, directory, self._capacity, lambda *call: self.intercept_write(*call))
         kubeadm_cluster.prepare(self.lab, self.hosts.kubelet_settings)
         for address in self.spares:
             self.hosts.add(address)

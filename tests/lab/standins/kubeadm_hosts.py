@@ -33,10 +33,11 @@ KUBELET_SETTINGS = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "Kube
 
 
 class SimulatedHosts:
-    def __init__(self, lab, directory, capacity):
+    def __init__(self, lab, directory, capacity, intercept):
         self._lab, self._directory, self._capacity = lab, directory, capacity
         self.kubelet_settings, self.settings = KUBELET_SETTINGS, {}
         self.calls = []  # of kubeadm join and reset, each with its host's name
+        self._intercept = intercept
         self.tokens = set()
         self.before_join = lambda name: None  # may wait, or raise Refusal
         python_path = Path(__file__).with_name("simulated_host")
@@ -95,6 +96,9 @@ class SimulatedHosts:
         address = re.search(r"[\d.]+", Path(host, "proc/net/fib_trie").read_text())[0]
         if argv == ["version", "-o", "short"]:
             return "v" + self.path(address, "version").read_text()
+        return self._intercept(f"kubeadm {argv[0]} on {name}", lambda: self._change(argv, name, address))
+
+    def _change(self, argv, name, address):
         self.calls.append((argv[0], name))
         if argv[:2] == ["join", "--config"]:
             return self._join(address, Path(argv[2]).read_text())

@@ -14,6 +14,7 @@ def name_of(address):
 
 class Metal(StandIn):
     small, large = HARDWARE
+    autoscales = False
 
     def __init__(self, lab, spares=8):
         super().__init__(lab)

@@ -88,11 +88,16 @@ def with_fitting_upgrade(spec: Json) -> Json:
     )
 
 
-def refusals(live: Json, wanted: Json) -> Iterator[str]:
-    """Why the Cluster cannot become `wanted`. A field that `wanted` leaves out keeps its value."""
+def _differs(live: Any, wanted: Any, is_whole: bool) -> bool:
+    return bool(live != wanted) if is_whole else not within(wanted, live)
+
+
+def refusals(live: Json, wanted: Json, is_whole: bool = False) -> Iterator[str]:
+    """Why the Cluster cannot become `wanted`. Unless it `is_whole`, a field that it leaves out keeps its value."""
     for field in _IMMUTABLE:
         before, after = (flattened({field: dig(document, field)}) for document in (live, wanted))
-        for path in (path for path, value in after.items() if not within(value, before.get(path))):
+        after = dict.fromkeys(before) | after
+        for path in (path for path, value in after.items() if _differs(before.get(path), value, is_whole)):
             remedy = "Use bmctl upgrade." if "Version" in path else "It takes a new cluster."
             yield f"{path} is immutable, and cannot go from {before.get(path)!r} to {after[path]!r}. {remedy}"
     old_pools, new_pools = (dig(document, ADDRESS_POOLS) or [] for document in (live, wanted))

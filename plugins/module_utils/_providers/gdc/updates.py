@@ -53,7 +53,7 @@ class ClusterUpdate:
         assert edits[0].change
         live = self.site.cluster().raw
         wanted = edits[0].change(live)
-        if causes := list(refusals(live, wanted)):
+        if causes := list(refusals(live, wanted, is_whole=True)):
             raise InputError("\n".join([f"Cluster {self.site.name} was not changed.", *causes]))
         if any(edit.kind == "NetworkGatewayGroup" and edit.change for edit in edits) and not dig(
             live, "spec.clusterNetwork.advancedNetworking"

@@ -30,6 +30,13 @@ def as_address(text: object) -> str | None:
         return None
 
 
+def resolved(target: str) -> str | None:
+    try:
+        return as_address(target) or socket.gethostbyname(target)
+    except (OSError, UnicodeError):
+        return None
+
+
 def addresses(machines: Iterable[Machine]) -> list[str]:
     return [machine["address"] for machine in machines]
 
@@ -89,9 +96,6 @@ class Inventory:
 
     def _host(self, name: str) -> Machine:
         target = self._hosts.get(name, name)
-        try:
-            return {"address": as_address(target) or socket.gethostbyname(target), "host": name}
-        except (OSError, UnicodeError):
-            raise InputError(
-                f"Cannot find the address of the inventory host {name} ({target}). Give it an `ip` variable."
-            ) from None
+        if address := resolved(target):
+            return {"address": address, "host": name}
+        raise InputError(f"Cannot find the address of the inventory host {name} ({target}). Give it an `ip` variable.")
