@@ -17,6 +17,8 @@ extends_documentation_fragment:
   - bluegreen.nodepool.kops
   - bluegreen.nodepool.magnum
   - bluegreen.nodepool.ovh
+  - bluegreen.nodepool.gdc
+  - bluegreen.nodepool.kubeadm
 options:
   namespace:
     description: Where the lock and the records of migrations are kept.

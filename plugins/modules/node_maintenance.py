@@ -24,6 +24,8 @@ extends_documentation_fragment:
   - bluegreen.nodepool.kops
   - bluegreen.nodepool.magnum
   - bluegreen.nodepool.ovh
+  - bluegreen.nodepool.gdc
+  - bluegreen.nodepool.kubeadm
 options:
   revision:
     description: Any text, such as V(2027-01). Each node is visited once for each value. Required.

@@ -23,6 +23,8 @@ extends_documentation_fragment:
   - bluegreen.nodepool.kops
   - bluegreen.nodepool.magnum
   - bluegreen.nodepool.ovh
+  - bluegreen.nodepool.gdc
+  - bluegreen.nodepool.kubeadm
 options:
   pools:
     description: The pools that the cluster should have. Required. A field that is left out is not managed.

@@ -23,6 +23,8 @@ extends_documentation_fragment:
   - bluegreen.nodepool.kops
   - bluegreen.nodepool.magnum
   - bluegreen.nodepool.ovh
+  - bluegreen.nodepool.gdc
+  - bluegreen.nodepool.kubeadm
 options:
   pool:
     description: The pool, by its own name or the one that it has in C(nodepool_pools). Required.
