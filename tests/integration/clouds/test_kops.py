@@ -117,6 +117,30 @@ def test_a_stop_after_our_write_takes_it_back(start, connect):
             kops.doomed, kops.garble = [], str
 
 
+def test_a_group_that_someone_applied_meanwhile_is_not_taken_back(lab, start, connect):
+    kops = start("kops", size=1)
+
+    def apply_it():
+        kops.apply()
+        lab.wait_for(lambda: kops.pools()["large"].nodes, "a machine")
+        kops.doomed.append(("IAMRole", "nodes"))
+
+    on_preview(kops, 2, apply_it)
+    with pytest.raises(NodePoolError, match="so it stays"):
+        connect(kops).create()
+
+    assert kops.pools()["large"].nodes
+
+
+def test_machines_that_never_joined_count_only_while_some_node_is_unaccounted_for(lab, start, connect):
+    kops = start("kops", size=1)
+    lab.api.delete("nodes", kops.pools()["small"].nodes[0])
+    assert connect(kops).pools()["small"].machines == 0
+
+    lab.machines.add("unknown")
+    assert connect(kops).pools()["small"].machines == 1
+
+
 def test_a_preview_that_cannot_be_read_blocks_even_with_consent(start, connect):
     kops = start("kops", size=1)
     kops.garble = lambda text: "Will replace resources:\n  Instance/a\n\nMust specify --yes to apply changes\n"

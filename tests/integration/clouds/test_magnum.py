@@ -146,6 +146,7 @@ def test_a_failure_gives_magnums_reason_and_a_rerun_retries(start, connect):
     magnum.cloud.quota["instances"] = 1
     with pytest.raises(NodePoolError, match=r"CREATE_FAILED.*Quota exceeded"):
         connect(magnum).create()
+    assert connect(magnum).pools()["large"].machines == 0  # Or its removal would wait for Nodes that never come.
     connect(magnum).finish("delete", "large")
     run = connect(magnum)
     wanted = run.design("small", size=2)

@@ -131,6 +131,20 @@ def test_an_autoscaled_magnum_group_is_migrated_with_awxs_credential(lab, start,
 
 
 @slow
+def test_a_magnum_group_that_fails_to_come_is_rolled_back(lab, start):
+    magnum = start("magnum")
+    lab.apply(deployment("web", 2))
+    magnum.paused = True
+
+    run = lab.start_playbook("migrate-pool.yml", magnum.migration() | {"nodepool_on_failure": "rollback"})
+    lab.wait_for(lambda: magnum.row("large"), "the new group", 300)
+    magnum.cloud.quota["instances"], magnum.paused = 3, False
+
+    assert "Quota exceeded" in run.failed().text
+    assert (list(magnum.pools()), lab.cordoned(), lab.referee.dark(), lab.referee.killed) == (["small"], set(), [], [])
+
+
+@slow
 def test_on_ovh_blue_outlives_what_openstack_still_has_on_it(lab, start):
     ovh = start("ovh", openstack=True)
     cloud, blue = ovh.cloud, ovh.pools()["small"].nodes

@@ -9,6 +9,7 @@ from ..._findings import Consents, Finding
 from ..._run import Run
 from ..._values import Json, count, some
 from .cli import Kops
+from .inventory import Inventory
 from .preview import Entry, parse_preview
 from .sorting import Sorted, Sorter
 
@@ -83,10 +84,12 @@ class Applier:
         except MustStopError:
             raise
         except NodePoolError as error:
-            if old is None:
-                self._kops.delete(name)
-            else:
+            if old is not None:
                 self._kops.store(old, is_new=False)
+            elif Inventory.read(self._kops).machines.get(name):  # Deleting it would end them undrained.
+                raise NodePoolError(f"Someone else has applied {name} meanwhile, so it stays. {error}") from None
+            else:
+                self._kops.delete(name)
             raise NodePoolError(f"Our change to {name} was taken back out of the state store. {error}") from None
 
     def _check_alone(self, name: str, cluster: Json, stored: Mapping[str, Json]) -> None:

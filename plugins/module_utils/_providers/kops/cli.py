@@ -115,7 +115,7 @@ class Kops:
                 return code, _tail(output, MAX_BYTES), _tail(log, 1 << 16)
 
     def _wait(self, process: subprocess.Popen[bytes], words: tuple[str, ...]) -> int:
-        """kops must not outlive a cancelled run, or the lock."""
+        """kops must not outlive a cancelled run."""
         end = time.monotonic() + COMMAND_SECONDS
         try:
             while time.monotonic() < end:

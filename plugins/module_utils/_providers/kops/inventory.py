@@ -43,6 +43,10 @@ class Inventory:
     def nodes_of(self, group: str, nodes: Sequence[Node]) -> list[Node]:
         return [node for node in nodes if self._group_of(node) == group]
 
+    def never_joined(self, group: str, nodes: Sequence[Node]) -> bool:
+        """Whether every Node is known to be another group's machine, so that this group's can hold no pod."""
+        return bool(nodes) and all(map(self._key, nodes)) and not self.nodes_of(group, nodes)
+
     def check_same_cluster(self, nodes: Sequence[Node], name: str) -> None:
         if nodes and not any(self._key(node) for node in nodes) and self.group_of_machine:
             raise InputError(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from ..._errors import InputError
@@ -54,13 +55,14 @@ class KopsProvider(Provider):
     def pools(self, nodes: Sequence[Node]) -> dict[str, Pool]:
         now = self._look()
         now.check_same_cluster(nodes, self._kops.name)
-        return {
-            name: self._groups.observed(
-                {**group, "spec": withheld(group["spec"])}, now.machines[name], now.nodes_of(name, nodes)
-            )
-            for name, group in now.stored.items()
-            if not why_not_a_pool(name, group["spec"])
-        }
+        pools = {}
+        for name, group in now.stored.items():
+            if not why_not_a_pool(name, group["spec"]):
+                shown = {**group, "spec": withheld(group["spec"])}
+                pool = self._groups.observed(shown, now.machines[name], now.nodes_of(name, nodes))
+                # A group whose image cannot join must still be removable.
+                pools[name] = replace(pool, machines=0) if now.never_joined(name, nodes) else pool
+        return pools
 
     def why_not_a_pool(self, name: str) -> str | None:
         group = (self._latest or self._look()).stored.get(name)

@@ -49,10 +49,16 @@ class Groups:
             spec={**spec, SIZE: size},
             version=own[0].kubelet_version if own else None,
             identity=group["uuid"],
-            machines=max(size, len(own) if self.sized_by_bounds else 0),
+            machines=len(own) if self._fell_short(group, nodes) else size,
             nodes=own,
             deleting=group["status"] == "DELETE_IN_PROGRESS" or (group["is_default"] and is_emptied),
         )
+
+    def _fell_short(self, group: Json, nodes: Sequence[Node]) -> bool:
+        """Whether its count may include servers that never came. While each worker names its group, none is unseen."""
+        workers = (node for node in nodes if "node-role.kubernetes.io/control-plane" not in node.labels)
+        is_stuck = group["status"] in ("CREATE_IN_PROGRESS", "CREATE_FAILED", "UPDATE_FAILED")
+        return is_stuck and all(self.driver.group_label in node.labels for node in workers)
 
     def designed(self, request: PoolRequest, base: Pool | None) -> Pool:
         is_new = base is None or base.name != request.name

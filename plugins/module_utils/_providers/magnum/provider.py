@@ -168,6 +168,8 @@ class MagnumProvider(Provider):
         left = [node for node in own if node.name in victims]
         if is_busy(group) or not left:
             return Waiting(f"node group {name} is {group['status']}") if is_busy(group) else Done()
+        if has_failed(group) and group[SIZE] != len(own):
+            raise failure(group)
         # Magnum makes up any difference with nodes of its own choice, so the numbers must agree exactly.
         if group[SIZE] != len(own) or not all(self._servers.status(node.provider_id) for node in left):
             return Waiting(f"node group {name} counts {group[SIZE]} servers, and has {len(own)} Nodes")

@@ -52,7 +52,7 @@ class Review:
         boot = str(labels.get("boot_volume_size", ""))
         volumes = (int(boot) if boot.isdecimal() else 0, wanted.spec.get("docker_volume_size", 0))
         current = self.intent.pools.get(wanted.name)
-        servers = wanted.size - (current.machines if current else 0)
+        servers = wanted.size - (current.size if current else 0)
         return Demand(wanted.machine_type or "", servers, wanted.name not in self.groups, tuple(filter(None, volumes)))
 
     def _refused(self, wanted: Pool) -> Iterator[Finding]:

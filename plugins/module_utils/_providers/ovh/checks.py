@@ -46,7 +46,7 @@ class OpenStackChecks:
 
     def review(self, intent: Intent, wanted: Pool) -> list[Finding]:
         current = intent.pools.get(wanted.name)
-        more = wanted.size - (current.machines if current else 0)
+        more = wanted.size - (current.size if current else 0)
         if not self._why_not:
             server_groups = int(not current and bool(wanted.spec.get("antiAffinity")))
             return self._capacity.review(wanted.name, Demand(wanted.machine_type or "", more, server_groups))
