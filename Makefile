@@ -14,8 +14,8 @@ PYTEST := $(BIN)/pytest -q --numprocesses=auto --maxprocesses=8 --dist=worksteal
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "%-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
-demo: $(TOOLS) ## Migrate a pool in the lab, on PROVIDER's stand-in
-	@$(LAB) -m lab.demo $(PROVIDER)
+demo: $(TOOLS) ## Migrate a pool in the lab, on PROVIDER's stand-in; PROVIDER=fleet converges three
+	@$(LAB) -m $(if $(filter fleet,$(PROVIDER)),lab.fleet_demo,lab.demo $(PROVIDER))
 
 lab: $(TOOLS) ## Keep the demo's cluster up until Ctrl-C
 	@$(LAB) -m lab.demo $(PROVIDER) --stay

@@ -33,12 +33,14 @@ def scale(session: Session) -> Json:
     begin(session, "scale")
     name = session.required("pool", "the name of the pool to scale")
     session.required("size", "the number of nodes that the pool should have")
-    listed = Listed(PoolRequest(name, session.at_least("size", 0)))
+    size = session.at_least("size", 0)
 
     def find_steps(survey: Survey) -> list[Step]:
+        listed_as = (entry for entry, lineage in survey.ledger.lineages.items() if lineage.pool == name)
+        listed = Listed(PoolRequest(next(listed_as, name), size))
         pool, shrink = survey.pools.get(survey.ledger.pool_for(name, survey.pools)), survey.ledger.shrink
         if pool is None and not (shrink and shrink.pool == name):
-            if listed.request.size == 0 and name in survey.ledger.lineages:
+            if size == 0 and listed.name in survey.ledger.lineages:
                 return []  # A pool that is only its machines has gone with the last of them.
             raise no_such_pool(name, survey.pools)
         if pool and pool.scaling is not None and not shrink:
@@ -100,13 +102,17 @@ def _work_off(session: Session, find_steps: FindSteps) -> Json:
     if session.run.read_only:
         migrations = [step.lineage.migration for step in steps if step.kind in _MIGRATIONS]
         return {**result, "changed": bool(steps), "migrations": migrations}
-    if not steps or result["deferred"]:
+    if not steps:
+        return result
+    # A step that has paused for tasks on hosts still holds the lock, and ends whatever the window says.
+    under_way = bool(result["deferred"]) and session.lock.holder() == session.run.holder
+    if result["deferred"] and not under_way and steps[0].kind is not Kind.RECORD:
         return result
     taken: set[tuple[Kind, str]] = set()
     with locked(session):
         while steps := find_steps(survey := _survey(session)):
             step = steps[0]
-            if step.kind is not Kind.RECORD and (reason := deferral(session)):
+            if step.kind is not Kind.RECORD and (taken or not under_way) and (reason := deferral(session)):
                 session.run.say(f"not starting: {reason}")
                 return {**result, "todo": [step.words for step in steps], "deferred": reason}
             _refuse_to_circle(step, taken)

@@ -16,6 +16,7 @@
     rolespec_validate: false
   vars:
     __nodepool_host_tasks: "{{ __nodepool_work.host_tasks }}"
+    __nodepool_finished: []
   when: __nodepool_work.host_tasks is defined
 
 - name: Migrate
@@ -31,6 +32,8 @@
 
 - name: Go on
   ansible.builtin.include_tasks: run.yml
+  vars:
+    __nodepool_finished: "{{ __nodepool_work.host_tasks.hosts | default([]) }}"
   vars:
     __nodepool_finished: "{{ __nodepool_work.host_tasks.hosts | default([]) }}"
   when: >-

@@ -16,10 +16,13 @@
     rolespec_validate: false
   vars:
     __nodepool_host_tasks: "{{ __nodepool_work.host_tasks }}"
+    __nodepool_finished: []
   when: __nodepool_work.host_tasks is defined
 
 - name: Go on
   ansible.builtin.include_tasks: run.yml
+  vars:
+    __nodepool_finished: "{{ __nodepool_work.host_tasks.hosts | default([]) }}"
   vars:
     __nodepool_finished: "{{ __nodepool_work.host_tasks.hosts | default([]) }}"
   when: __nodepool_work.host_tasks is defined

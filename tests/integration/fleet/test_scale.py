@@ -130,7 +130,9 @@ def test_every_provider_shrinks_and_grows(lab, name):
     with stand_in(name, lab, **({"rest": True} if name == "ovh" else {})) as provider:
         provider.seed_pool("web", 3)
         lab.apply(spread("shop", 3))
-        for nodes in (2, 3):
+        if name == "kops":  # It cannot be told which machines go.
+            assert "run migrate_pool with" in lab.playbook(PLAYBOOK, size(2)).failed().text
+        for nodes in (4,) if name == "kops" else (2, 3):
             lab.playbook(PLAYBOOK, size(nodes)).succeeded()
             assert len(provider.pools()["web"].nodes) == nodes
             assert_unharmed(lab)
