@@ -42,8 +42,14 @@ def parse_yaml(text: str, what: str) -> list[Any]:
         return [document for document in yaml.load_all(text, loader) if document is not None]
     except (yaml.YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
-        where = f" at line {mark.line + 1}" if mark else ""
+        where = f" at line {mark.line + 1}{_paste_damage(text, mark.line)}" if mark else ""
         raise InputError(f"The {what} is not valid YAML{where}. Repair it, or fetch it again.") from None
+
+
+def _paste_damage(text: str, line: int) -> str:
+    nearby = "\n".join(text.splitlines()[max(line - 1, 0) : line + 1])
+    marks = {"```": "a Markdown fence", "\t": "a tab", "\u00a0": "a non-breaking space"}
+    return next((f", near {name}" for mark, name in marks.items() if mark in nearby), "")
 
 
 def _check_shape(events: Any, what: str) -> None:

@@ -122,9 +122,10 @@ def alias_bomb():
         ("a: &a [*a]", "past the limits"),
         ("#" * (_files.MAX_BYTES + 1), "larger than the limit"),
         ("users:\n- user: {token: 'hunter2\n", "not valid YAML at line"),
+        ("users:\n\t- token: hunter2\n", "line 2, near a tab"),
         ("just: [a, list]\nusers: 7", "lacks proper lists"),
     ],
-    ids=["deep", "aliases", "cycle", "large", "broken", "shape"],
+    ids=["deep", "aliases", "cycle", "large", "broken", "tab", "shape"],
 )
 def test_a_file_past_the_limits_is_refused_and_never_quoted(tmp_path, content, cause):
     (tmp_path / "config").write_text(content)

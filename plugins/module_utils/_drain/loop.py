@@ -172,7 +172,8 @@ class Drain:
         headline = stage or f"{len(self._to_move) - left}/{len(self._to_move)} moved"
         worst = min((wait.outlook.value for wait in decision.waits), default=None)
         reasons = dict.fromkeys(wait.reason for wait in decision.waits if wait.outlook.value == worst)
-        self._run.status(f"{headline}; waiting: {some(reasons, 1)}" if reasons else headline)
+        more = f" (and {count(len(reasons) - 1, 'other wait')})" if len(reasons) > 1 else ""
+        self._run.status(f"{headline}; waiting: {next(iter(reasons))}{more}" if reasons else headline)
 
 
 def _holds(decision: Decision) -> str:

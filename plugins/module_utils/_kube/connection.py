@@ -166,9 +166,11 @@ def _load_kubeconfig(configuration: Any, config: Json, context: str | None, orig
 
     contexts = {entry["name"]: entry["context"] for entry in config["contexts"]}
     name = str(context or config["current-context"] or "")
+    if not contexts:
+        raise InputError(f"The {origin} is empty, or has no contexts. Fetch it again.")
     if name not in contexts:
         problem = f"has no context {name!r}.{suggestion(name, contexts)}" if name else "has no current context."
-        raise InputError(f"The {origin} {problem} Set the context to one of: {', '.join(contexts) or '(it has none)'}.")
+        raise InputError(f"The {origin} {problem} Set the context to one of: {', '.join(contexts)}.")
     errors = _PluginErrors(logging.ERROR)
     logging.getLogger().addHandler(errors)
     try:
