@@ -87,7 +87,12 @@ class Report:
     def note_plan(self, plan: Plan, **more: object) -> None:
         """Once pods have moved, the plan that was approved stays."""
         if self._directory and not self._data["timeline"]:
-            nodes = {"before": _loads_data(plan.before), "after": _loads_data(plan.after), "observed": False}
+            before = [
+                load
+                for load in plan.before
+                if load.role != "destination" or any(not pod.workload.startswith("DaemonSet ") for pod in load.pods)
+            ]
+            nodes = {"before": _loads_data(before), "after": _loads_data(plan.after), "observed": False}
             self._data.update(plan={**plan_data(plan), **more}, nodes=nodes)
 
     def note_placement(self, plan: Plan) -> None:

@@ -82,7 +82,7 @@ def table(headings: Iterable[object], rows: Iterable[Iterable[object]]) -> Marku
 def _headline(data: Json) -> str:
     plan = data["plan"]
     pods = count(sum(item["pods"] for item in plan["workloads"]), "pod")
-    text = f"{pods} of {count(len(plan['workloads']), 'workload')} to move."
+    text = f"The plan moves {pods} of {count(len(plan['workloads']), 'workload')}."
     if shares := plan["usage"]:
         text += (
             f" They bring {data['green']} to {shares['cpu']:.0%} of its CPU and {shares['memory']:.0%} of its memory."

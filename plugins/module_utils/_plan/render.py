@@ -59,7 +59,7 @@ def _group_lines(group: Group) -> Iterator[str]:
     yield f"{group.verdict.upper()} {group.code}"
     causes, shown = list(group.causes.items()), _CAUSES_SHOWN[group.verdict]
     for cause, subjects in causes[:shown]:
-        yield f"  {some(subjects, shown + 1)}: {cause}"
+        yield f"  {some(subjects, min(shown + 1, 5))}: {cause}"
     if rest := [subject for _, subjects in causes[shown:] for subject in subjects]:
         yield f"  Likewise {some(rest)}."
     yield f"  -> {group.remedy}"
@@ -71,10 +71,8 @@ def finding_lines(
 ) -> list[str]:
     lines = [line for group in grouped(findings) for line in _group_lines(group)]
     if needed := consents_needed(findings, given):
-        lines += [
-            "To accept what these blockers cost instead of mending them, set:",
-            f"  {option}: {json.dumps(needed)}",
-        ]
+        pending = " (unschedulable leaves pods Pending)" * any(line.startswith("unschedulable") for line in needed)
+        lines += [f"To accept these costs instead of mending them{pending}, set:", f"  {option}: {json.dumps(needed)}"]
     # Other people's text is in there, and must not steer the terminal.
     return [" " * (len(line) - len(line.lstrip(" "))) + one_line(line, len(line)) for line in lines]
 
