@@ -16,6 +16,7 @@ from .model import Scenario
 from .movers import is_evicted
 
 _FAILING = ("CrashLoopBackOff", "ImagePullBackOff", "ErrImagePull", "CreateContainerConfigError", "InvalidImageName")
+_CRASH_LOOP = 3
 _BUILT_IN_GROUPS = ("", "apps", "batch")
 _OPERATOR_LABELS = {
     "cnpg.io/cluster": "CloudNativePG",
@@ -115,14 +116,14 @@ def _check(item: Classified, pod: Pod, budgets: list[Budget], covered: list[Pod]
     uncounted = not budget.status.get("expectedPods") and not any(
         other.controller or other.detachment for other in covered
     )
-    failing = [other for other in covered if not other.ready and other.waiting_reason in _FAILING]
+    failing = [other for other in covered if _is_failing(other)]
     if best <= required or uncounted:
         code, remedy = "budget_zero", "Add a replica, or relax the budget."
         cause = f"Budget {budget.key} allows no eviction even with every pod healthy"
         cause += f", and {item.why_no_surge}." if item.why_no_surge else "."
     elif failing and best - len(failing) <= required:
         code = "budget_unhealthy"
-        cause = f"Budget {budget.key} is used up by failing pods ({failing[0].name}: {failing[0].waiting_reason})."
+        cause = f"Budget {budget.key} is used up by failing pods ({failing[0].name}: {failing[0].waiting_reason or 'restarting'})."
         remedy = "Mend those pods. If all of them fail, unhealthyPodEvictionPolicy: AlwaysAllow lets them move."
         if _lets_unready_go(budget) and best - sum(other.node not in scenario.leaving for other in failing) > required:
             remedy = "They move first, and the others follow only if they then recover. Better to mend them now."
@@ -133,6 +134,18 @@ def _check(item: Classified, pod: Pod, budgets: list[Budget], covered: list[Pod]
         cause = f"Budget {budget.key} allows no eviction now, but {operator} may open it."
         return Finding("warning", "budget_deferred", subject, cause, "The drain keeps trying, up to the timeout.")
     return blocked(code, cause, remedy)
+
+
+def _is_failing(pod: Pod) -> bool:
+    """Between a crash and the next back-off, a crash loop shows only in its restarts."""
+    return not pod.ready and (
+        pod.waiting_reason in _FAILING or (pod.restarts >= _CRASH_LOOP and _has_just_crashed(pod))
+    )
+
+
+def _has_just_crashed(pod: Pod) -> bool:
+    states = (status.get("state") or {} for status in pod.container_statuses)
+    return any((state.get("terminated") or {}).get("exitCode") for state in states)
 
 
 def _lets_unready_go(budget: Budget) -> bool:

@@ -24,6 +24,16 @@ def _charge(spec: Json) -> Resources:
     return {**requests, **prefixed, "pods": ONE, "count/pods": ONE}
 
 
+def _sets(spec: Json, name: str) -> bool:
+    """Whether every container states that amount, even as zero. A limit serves as a request."""
+    prefix, _, resource = name.rpartition(".")
+    fields = ("limits",) if prefix == "limits" else ("requests", "limits")
+    return bool(spec.get("resources")) or all(
+        any(resource in ((container.get("resources") or {}).get(field) or ()) for field in fields)
+        for container in (*(spec.get("initContainers") or ()), *spec["containers"])
+    )
+
+
 def _covers(quota: KubeObject, spec: Json) -> bool:
     scopes = [{"scopeName": name, "operator": "Exists"} for name in quota.spec.get("scopes") or ()]
     scopes += (quota.spec.get("scopeSelector") or {}).get("matchExpressions") or []
@@ -78,7 +88,7 @@ class Quotas:
                 cause = f"Even with the old pod gone, {reason}."
                 yield Finding("blocked", "quota", str(identity), cause, "Raise the quota.", consent)
             for quota, room in self._room[identity.namespace].items():
-                unset = sorted(_MUST_BE_SET & room.keys() - _charge(spec).keys())
+                unset = sorted(name for name in _MUST_BE_SET & room.keys() if not _sets(spec, name))
                 if unset and _covers(quota, spec) and identity.namespace not in defaulting:
                     cause = f"ResourceQuota {quota.key} refuses new pods that set no {unset[0]}."
                     yield Finding("blocked", "quota", str(identity), cause, "Set it in the pod template.", consent)

@@ -8,7 +8,13 @@ import pytest
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.policy import Policy
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._findings import Consents, Finding
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube import kinds
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.objects import Controller, KubeObject, Node, Pod
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.objects import (
+    Budget,
+    Controller,
+    KubeObject,
+    Node,
+    Pod,
+)
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.snapshot import Snapshot
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.model import Scenario
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.node_rules import unmet_selectors
@@ -196,6 +202,51 @@ def test_a_workload_that_moves_by_consent_keeps_the_pods_that_have_a_place():
     assert {workload.name: floor for workload, floor in plan.floors.items()} == {"wide": 2, "picky": 0}
     assert [move.how for move in plan.moves] == ["not replaced", "successor first"]
     assert plan_for(apps, [node("green-1")]).floors == {}
+
+
+def with_budget(healthy, required, expected=None):
+    counts = {"currentHealthy": healthy, "desiredHealthy": required, "expectedPods": expected or healthy}
+    return {kinds.BUDGETS: [Budget(manifests.budget("db", min_available=required) | {"status": counts})]}
+
+
+@pytest.mark.parametrize(
+    ("replicas", "label", "webhook", "code"),
+    [
+        (2, "team", None, "!budget_zero"),
+        (2, "cnpg.io/cluster", None, "budget_deferred"),
+        (1, "cnpg.io/cluster", None, "!budget_zero"),
+        (2, "strimzi.io/cluster", "pods", "!budget_zero"),
+        (2, "strimzi.io/cluster", "pods/eviction", "budget_deferred"),
+    ],
+)
+def test_a_closed_budget_blocks_unless_an_operator_can_open_it(replicas, label, webhook, code):
+    database = manifests.deployment("db", replicas, labels={label: "db"}, spec={"strategy": {"type": "Recreate"}})
+    hooks = [{"name": "cleaner", "clientConfig": {}, "rules": [{"resources": [webhook]}]}] if webhook else []
+    configuration = KubeObject({"metadata": {"name": "hooks"}, "webhooks": hooks})
+    extra = with_budget(replicas, replicas) | {kinds.VALIDATING_WEBHOOKS: [configuration]}
+
+    assert codes(plan_for([database], [node("green-1")], extra=extra)) - {"!downtime"} == {code}
+
+
+@pytest.mark.parametrize(("state", "blocked"), [({"terminated": {"exitCode": 1}}, True), ({"running": {}}, False)])
+def test_a_crash_loop_holds_its_budget_between_back_offs_too(state, blocked):
+    status = {"phase": "Running", "containerStatuses": [{"restartCount": 5, "state": state}]}
+    sibling = Pod(manifests.pod("sibling", labels={"app": "db"}, node="green-1") | {"status": status})
+    database = manifests.deployment("db", spec={"strategy": {"type": "Recreate"}})
+
+    plan = plan_for([database], [node("green-1")], extra=with_budget(1, 1, 2) | {kinds.PODS: [sibling]})
+
+    assert ("!budget_unhealthy" in codes(plan)) == blocked
+
+
+def test_a_quota_takes_a_request_of_zero_and_minds_its_scope():
+    def verdict(**spec):
+        quota = KubeObject({"metadata": {"name": "limit", "namespace": "default"}, "spec": spec})
+        return codes(plan_for([manifests.deployment("web", cpu="0")], [node("green-1")], extra={kinds.QUOTAS: [quota]}))
+
+    assert verdict(hard={"requests.cpu": "1"}) == set()
+    assert verdict(hard={"pods": "0"}, scopes=["BestEffort"]) == set()
+    assert verdict(hard={"pods": "0"}, scopes=["NotBestEffort"]) == {"!downtime"}
 
 
 def _terms(*terms):
