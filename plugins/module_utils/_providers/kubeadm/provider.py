@@ -80,7 +80,7 @@ class KubeadmProvider(MetalProvider):
         if changes or current.name != wanted.name:
             return changes
         behind = [node.name for node in current.nodes if _marks(node, wanted.spec, {}) != (node.labels, node.taints)]
-        behind += [machine["address"] for machine in machines_of(current) if not node_at(machine, current.nodes)]
+        behind += addresses(self._designs.read().get(current.name, {}).get("joining", ()))
         return [Change("nodes to join or label", behind, [])] if behind else []
 
     def review(self, intent: Intent) -> list[Finding]:
