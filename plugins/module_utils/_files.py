@@ -37,6 +37,7 @@ def parse_yaml(text: str, what: str) -> list[Any]:
     except ImportError:
         raise MissingLibraryError("PyYAML") from None
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    text = "".join(text)  # The C parser refuses the subclasses of str that Ansible hands out.
     try:
         _check_shape(yaml.parse(text, loader), what)
         return [document for document in yaml.load_all(text, loader) if document is not None]
