@@ -123,7 +123,8 @@ def _check(item: Classified, pod: Pod, budgets: list[Budget], covered: list[Pod]
         cause += f", and {item.why_no_surge}." if item.why_no_surge else "."
     elif failing and best - len(failing) <= required:
         code = "budget_unhealthy"
-        cause = f"Budget {budget.key} is used up by failing pods ({failing[0].name}: {failing[0].waiting_reason or 'restarting'})."
+        example = f"{failing[0].name}: {failing[0].waiting_reason or 'restarting'}"
+        cause = f"Budget {budget.key} is used up by failing pods ({example})."
         remedy = "Mend those pods. If all of them fail, unhealthyPodEvictionPolicy: AlwaysAllow lets them move."
         if _lets_unready_go(budget) and best - sum(other.node not in scenario.leaving for other in failing) > required:
             remedy = "They move first, and the others follow only if they then recover. Better to mend them now."

@@ -58,6 +58,7 @@ def plan_for(deployments, green, others=(), predicted=False, blue=None, extra=No
                 "name": f"{name}-{index}",
                 "uid": f"{name}-{index}",
                 "namespace": "default",
+                "labels": {"pod-template-hash": "1"},
                 **owned_by("ReplicaSet"),
             }
             home = template["metadata"]["annotations"].get("on", "blue-1")
