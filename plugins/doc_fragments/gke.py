@@ -35,8 +35,8 @@ options:
         description: A service account's JSON key. Falls back to E(GCP_SERVICE_ACCOUNT_FILE).
         type: path
       service_account_contents:
-        description: The key itself, if there is no file. Falls back to E(GCP_SERVICE_ACCOUNT_CONTENTS).
-        type: jsonarg
+        description: The key itself as text or a map; the file wins. Falls back to E(GCP_SERVICE_ACCOUNT_CONTENTS).
+        type: raw
       service_account_email:
         description: Which of the machine's accounts V(machineaccount) uses. Falls back to E(GCP_SERVICE_ACCOUNT_EMAIL).
         type: str

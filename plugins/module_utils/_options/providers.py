@@ -15,7 +15,7 @@ PROVIDER_SETTINGS: dict[str, Spec] = {
         "auth_kind": {"type": "str", "fallback": (first_set, ["GCP_AUTH_KIND"])},
         "service_account_file": {"type": "path", "fallback": (first_set, ["GCP_SERVICE_ACCOUNT_FILE"])},
         "service_account_contents": {
-            "type": "jsonarg",
+            "type": "raw",  # jsonarg would rewrite it into a form that no_log does not recognise.
             "no_log": True,
             "fallback": (first_set, ["GCP_SERVICE_ACCOUNT_CONTENTS"]),
         },

@@ -1,5 +1,7 @@
 """Whole runs of `ansible-playbook` against the GKE stand-in."""
 
+import json
+
 import pytest
 from lab.manifests import budget, deployment, statefulset
 from lab.standins.gke import PROJECT
@@ -55,7 +57,7 @@ def test_an_eager_autoscaler_takes_nothing_from_green_until_the_end(lab, regiona
 def test_a_run_killed_during_the_create_goes_on_while_the_api_server_is_away(lab, gke):
     gke.seed_pool("small", 2)
     lab.apply(deployment("web", 2))
-    gke.cloud.operation_seconds, gke.outage_seconds = float("inf"), 20
+    gke.cloud.operation_seconds, gke.outage_seconds = float("inf"), 600
     variables = gke.migration() | {"nodepool_kubeconfig": None}
     first = lab.start_playbook("migrate-pool.yml", variables)
     create = lab.wait_for(lambda: next(iter(gke.cloud.operations.values()), None), "the create", 240)
@@ -63,9 +65,11 @@ def test_a_run_killed_during_the_create_goes_on_while_the_api_server_is_away(lab
     gke.cloud.operation_seconds = create.earliest_end = 0
     lab.wait_for(lambda: gke.outages, "the API server to go")
 
-    run = lab.playbook("migrate-pool.yml", variables).succeeded()
+    run = lab.start_playbook("migrate-pool.yml", variables)
+    run.wait_for_line(r"plan waiting: the Kubernetes API is not answering.*\(for ")
+    gke.outage_over.set()
 
-    assert "the Kubernetes API is not answering" in run.text
+    run.succeeded()
     assert (len(gke.server.sent("POST .*/nodePools$")), list(gke.pools())) == (1, ["large"])
     assert lab.referee.dark() == lab.referee.killed == []
 
@@ -75,10 +79,10 @@ def test_node_pool_shrinks_by_the_drained_node_and_hides_an_inline_key(lab, gke)
     nodes = sorted(gke.seed_pool("small", 3))
     lab.api.patch("nodes", nodes[1], {"spec": {"unschedulable": True}})
     lab.apply(deployment("web", 2, one_per_node=True))
-    settings = gke.settings() | {"service_account_contents": gke.key}
-    task = {"bluegreen.nodepool.node_pool": {"provider": "gke", "gke": settings, "name": "small", "size": 2}}
+    forms = [gke.settings() | {"service_account_contents": key} for key in (gke.key, json.dumps(gke.key) + "\n")]
+    options = {"provider": "gke", "name": "small", "size": 2}
 
-    run = lab.tasks([task, task], "-vvv").succeeded()
+    run = lab.tasks([{"bluegreen.nodepool.node_pool": options | {"gke": form}} for form in forms], "-vvv").succeeded()
 
     assert [result["changed"] for result in run.results] == [True, False]
     assert (gke.pools()["small"].nodes, lab.referee.killed) == ([nodes[0], nodes[2]], [])
@@ -127,12 +131,12 @@ def test_the_lock_is_kept_between_tasks_without_a_kubeconfig(lab, gke, tmp_path)
     )
     variables = gke.migration() | {"nodepool_kubeconfig": None, "nodepool_hooks": {"before_drain": str(hook)}}
     run = lab.start_playbook("migrate-pool.yml", variables)
-    run.wait_for_line("wait_for")
+    run.wait_for_line(r"included: .*hook\.yml")
 
     def renewed():
         return lab.api.get("leases", "bluegreen-nodepool", "kube-system")["spec"]["renewTime"]
 
     before = renewed()
-    lab.wait_for(lambda: renewed() != before, "the keeper to renew the lock")
+    lab.wait_for(lambda: renewed() != before, lambda: f"the keeper to renew the lock: {run}", 60)
     (tmp_path / "go").touch()
     run.succeeded()

@@ -51,6 +51,8 @@ def _service_account(settings: Json, scopes: list[str], secrets: set[str]) -> An
     if not path and not text:
         raise InputError("auth_kind is serviceaccount, so set service_account_file or service_account_contents of gke.")
     origin = f"The service account key {path}" if path else "service_account_contents"
+    if isinstance(text, dict):
+        text = json.dumps(text)
     text = read_text(path, "service account key") if path else str(text).lstrip("\ufeff")
     if len(text) > MAX_KEY_CHARACTERS:
         raise InputError(f"{origin} is past the limit of {MAX_KEY_CHARACTERS >> 10} KiB. Is it the right file?")

@@ -4,7 +4,6 @@ import base64
 import copy
 import json
 import threading
-import time
 from functools import cache
 
 from cryptography.hazmat.primitives import serialization
@@ -42,7 +41,7 @@ class Gke(StandIn):
         self.outages = 0
         self._autoscaler = autoscaler
         self._outage = None
-        self._stopping = threading.Event()
+        self.outage_over = threading.Event()  # set it to end the outage early
         plane = lab.control_plane
         self.cluster = {  # as GKE describes it, but for its pools; tests may change it
             "name": name,
@@ -71,7 +70,7 @@ class Gke(StandIn):
         self.key_file.write_text(json.dumps(self.key))
 
     def stop(self):
-        self._stopping.set()
+        self.outage_over.set()
         self.cloud.stop()
         if self._outage:
             self._outage.join()
@@ -143,10 +142,9 @@ class Gke(StandIn):
         self.lab.stop_api_server()
         self.lab.control_plane.stop_controllers()  # they share its machine
         self.outages += 1
-        back_at = time.monotonic() + seconds
 
         def come_back():
-            self._stopping.wait(back_at - time.monotonic())
+            self.outage_over.wait(seconds)
             self.lab.control_plane.revive()
             self.cluster["status"] = "RUNNING"
             operation.finish()
