@@ -4,7 +4,7 @@
 #   gate.sh synced   [KUBECTL OPTION...]   every member is known to be well, and every master has a replica in sync
 #   gate.sh failover [KUBECTL OPTION...]   the pod about to be evicted is not a master
 #
-# redis-cli runs in each pod's default container. Set REDISCLI_AUTH there if Redis has a password.
+# redis-cli runs in a pod's default container. Set REDISCLI_AUTH there if Redis has a password.
 set -eu
 gate=$1
 shift
@@ -16,15 +16,17 @@ in_pod() {
 }
 
 SYNCED='
-refuse() { echo "$(hostname) $1"; exit 1; }
-redis-cli cluster info | grep -q "^cluster_state:ok" || refuse "says that the cluster is down"
-redis-cli cluster nodes | grep -Eq "[ ,](fail|handshake|noaddr|disconnected)" && refuse "cannot reach every member"
-replication=$(redis-cli info replication)
-case $replication in
-*role:master*state=online* | *role:slave*master_link_status:up*) ;;
-*role:master*) refuse "is a master with no replica in sync" ;;
-*) refuse "has not yet synced with its master" ;;
-esac
+refuse() { echo "$member $1"; exit 1; }
+for member in $members; do
+    report=$(printf "cluster info\ncluster nodes\ninfo replication\n" | redis-cli -h "$member")
+    echo "$report" | grep -q "^cluster_state:ok" || refuse "is down, or says that the cluster is"
+    echo "$report" | grep -Eq "[ ,](fail|handshake|noaddr|disconnected)" && refuse "cannot reach every member"
+    case $report in
+    *role:master*state=online* | *role:slave*master_link_status:up*) ;;
+    *role:master*) refuse "is a master with no replica in sync" ;;
+    *) refuse "has not yet synced with its master" ;;
+    esac
+done
 '
 
 # A plain CLUSTER FAILOVER pauses writes until the replica has them all. FORCE and TAKEOVER do not.
@@ -46,9 +48,7 @@ exit 1
 case $gate in
 synced)
     [ -n "$NODEPOOL_PODS" ] || { echo "no Redis pod is Ready"; exit 1; }
-    for member in $NODEPOOL_PODS; do
-        in_pod "$member" "$SYNCED" "$@"
-    done
+    in_pod "${NODEPOOL_PODS%% *}" "members='$NODEPOOL_POD_IPS'; $SYNCED" "$@"
     ;;
 failover) in_pod "$NODEPOOL_POD" "$FAILOVER" "$@" ;;
 *) echo "usage: gate.sh synced|failover [KUBECTL OPTION...]"; exit 2 ;;
