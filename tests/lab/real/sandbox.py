@@ -17,6 +17,8 @@ GATEWAY = "10.10.0.1"
 BRIDGE = "lab0"
 SCRATCH = binaries.CACHE / "scratch"
 UNAVAILABLE = 77  # the exit status on a machine that cannot run real nodes
+# A group's default is one process's share of a busy machine, which starves a cluster of some thirty daemons.
+CPU_SHARES = 8 * 1024
 UNSHARE = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
 SETUP = f"""
 set -e
@@ -63,6 +65,9 @@ def main(command):
     packages = debian.unpacked()
     SCRATCH.mkdir(exist_ok=True)
     groups = cgroups.create(f"lab-{os.getpid()}")
+    for shares in (group / "cpu.shares" for group in groups):
+        if shares.exists():
+            shares.write_text(str(CPU_SHARES))
     janitor = subprocess.Popen(
         [sys.executable, "-IS", cgroups.__file__, *groups], stdin=subprocess.PIPE, start_new_session=True
     )
