@@ -34,8 +34,6 @@
   ansible.builtin.include_tasks: run.yml
   vars:
     __nodepool_finished: "{{ __nodepool_work.host_tasks.hosts | default([]) }}"
-  vars:
-    __nodepool_finished: "{{ __nodepool_work.host_tasks.hosts | default([]) }}"
   when: >-
     __nodepool_work.host_tasks is defined
     or (__nodepool_work.migrations | default([]) | length > 0

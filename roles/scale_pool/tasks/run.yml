@@ -23,6 +23,4 @@
   ansible.builtin.include_tasks: run.yml
   vars:
     __nodepool_finished: "{{ __nodepool_work.host_tasks.hosts | default([]) }}"
-  vars:
-    __nodepool_finished: "{{ __nodepool_work.host_tasks.hosts | default([]) }}"
   when: __nodepool_work.host_tasks is defined
