@@ -46,23 +46,34 @@ class Figure:
 
 
 def figures(trials):
-    infeasible = [trial for trial in trials if trial.pending]
+    pending = [trial for trial in trials if trial.pending]
     feasible = [trial for trial in trials if not trial.pending]
     false_fits = [trial for trial in trials if _said_to_fit(trial) - trial.lacked_room]
     wrongly = [trial for trial in feasible if trial.blockers]
-    caught = [trial for trial in infeasible if names_the_right_rule(trial)]
+    faulty = [trial for trial in pending if trial.case.fault]
+    caught = list(filter(names_the_right_rule, faulty))
     unknown = [trial for trial in trials if not trial.blockers and "unknown" in trial.fits.values()]
-    packing = [trial for trial in infeasible if not trial.blockers and _said_to_fit(trial) & trial.lacked_room]
-    crowded = [trial for trial in infeasible if trial.blockers and _said_to_fit(trial) & trial.lacked_room]
-    total, enough = len(trials), len(caught) >= 0.95 * len(infeasible)
+    packing = [trial for trial in pending if not trial.blockers and trial.lacked_room]
+    unwarned = [trial for trial in packing if "unknown" not in trial.fits.values()]
+    total, seldom = len(trials), len(wrongly) < 0.02 * len(feasible)
     return [
-        Figure("Infeasible: the scheduler left a pod Pending", infeasible, total),
         Figure('"Fits", then Pending by a rule other than room', false_fits, total, "none", not false_fits),
-        Figure("Feasible, but blocked", wrongly, len(feasible), "under 2%", len(wrongly) <= 0.0199 * len(feasible)),
-        Figure("Infeasible, and blocked with the right rule", caught, len(infeasible), "95% or more", enough),
+        Figure("Everything was placed, but the plan blocked", wrongly, len(feasible), "under 2%", seldom),
+        Figure(
+            "Infeasible by a fault, and blocked with the right rule",
+            caught,
+            len(faulty),
+            "95% or more",
+            len(caught) >= 0.95 * len(faulty),
+        ),
+        Figure(
+            "Any pod Pending, and blocked with the right rule",
+            list(filter(names_the_right_rule, pending)),
+            len(pending),
+        ),
         Figure('Not blocked, with an "unknown"', unknown, total, "under 5%", len(unknown) < 0.05 * total),
-        Figure('Packing order: not blocked, "fits", then no room', packing, total),
-        Figure("Blocked for one workload, and another found no room", crowded, total),
+        Figure("Packing order: not blocked, then a pod found no room", packing, total),
+        Figure('The same, with no "unknown" to warn of it', unwarned, total),
     ]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from .._drain.classify import Method
 from .._kube.snapshot import WorkloadId
 from .board import Board, Nodes
 from .bounds import Bounds
@@ -93,10 +94,14 @@ class _Simulation:
             if board.growth_helps(demand):
                 self._answer(mover, Answer("unknown", "needs_growth", board.why_not(demand).detail))
         for mover, handover in self._handovers.items():
-            if mover not in failed and (refusal := handover.against_surge(board)):
+            if mover in failed:
+                continue
+            if refusal := handover.against_surge(board):
                 outcome.no_overlap[mover.classified.workload.id] = refusal
-                if refusal := handover.against_eviction(board):
-                    self._answer(mover, _no(refusal))
+            if refusal and (refusal := handover.against_eviction(board)):
+                self._answer(mover, _no(refusal))
+            elif self._is_evicted(mover) and (refusal := handover.in_some_order(board, surge=False)):
+                self._answer(mover, _unknown(f"in some orders of its pods, {refusal.detail}"))
         tight = not self._nodes.fresh and self._is_tight()
         if failed or tight or any(demand.ports for demand in self._new):
             self._unpack(self._movers)
@@ -109,6 +114,9 @@ class _Simulation:
 
     def _answer(self, mover: Mover, answer: Answer) -> None:
         self._outcome.answers.setdefault(mover.classified.workload.id, answer)
+
+    def _is_evicted(self, mover: Mover) -> bool:
+        return mover.classified.method is not Method.SURGE or mover.classified.workload.id in self._outcome.no_overlap
 
     def _is_answered(self, mover: Mover) -> bool:
         return mover.classified.workload.id in self._outcome.answers

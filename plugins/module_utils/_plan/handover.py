@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from .._kube.objects import TEMPLATE_HASH
@@ -14,6 +16,9 @@ from .node_rules import HOSTNAME, Refusal
 from .slots import Slot
 
 _BETWEEN_PODS = ("pod_affinity", "pod_anti_affinity", "topology_spread")
+_MOST_PODS = 12
+_MOST_CHECKS = 5000
+_UNPROVEN = Refusal("topology_spread", "its placement rules may together leave a new pod no node")
 
 
 class Handover:
@@ -45,33 +50,82 @@ class Handover:
             order = [*(index for index in range(len(self._attached)) if index != last), last]
             if refusal := self._try(board, order, surge=True):
                 return refusal
-        return None
+        return self.in_some_order(board, surge=True)
+
+    def in_some_order(self, board: Board, surge: bool) -> Refusal | None:
+        """A spread and a second rule can corner each other, so every order and choice of node is tried."""
+        mover, first = self._mover, self._mover.new[0]
+        keys = {rule["topologyKey"] for rule in (*first.spreads, *first.required("podAntiAffinity"))}
+        if not first.spreads or len(keys) < 2 or len(mover.new) < 2:
+            return None
+        wide = sorted(keys - {HOSTNAME})
+        slots = board.nodes.candidates(first).slots
+        nodes_in = Counter(slot.node.labels.get(wide[0]) for slot in slots)
+        if len(wide) == 1 and min(nodes_in.values()) >= len(mover.new):
+            return None  # Each zone always has a node with none of its pods.
+        homes = [board.nodes.slots[pod.node] for pod in mover.old]
+        seen: set[tuple[frozenset[int], tuple[str, ...]]] = set()
+
+        def explore(left: frozenset[int], used: tuple[str, ...]) -> Refusal | None:
+            if (left, used) in seen:
+                return None
+            seen.add((left, used))
+            if len(seen) * len(slots) > _MOST_CHECKS:
+                return _UNPROVEN
+            for index in left:
+                new = mover.new[index]
+                with self._leaving(board, index, homes[index], surge):
+                    admitting = [slot for slot in board.nodes.candidates(new).slots if board.admits(new, slot)]
+                    if not admitting and (refusal := board.why_not(new)).rule in _BETWEEN_PODS:
+                        return refusal
+                # Nodes of one zone that hold equally many of its new pods are alike.
+                alike = {(*map(slot.node.labels.get, wide), used.count(slot.node.name)): slot for slot in admitting}
+                for slot in alike.values():
+                    with self._leaving(board, index, homes[index], surge=False):
+                        board.add(new, slot)
+                        found = explore(left - {index}, tuple(sorted((*used, slot.node.name))))
+                        board.remove(new, slot)
+                    if found:
+                        return found
+            return None
+
+        with self._rewound(board):
+            return explore(frozenset(range(len(homes))), ()) if len(homes) <= _MOST_PODS else _UNPROVEN
+
+    @contextlib.contextmanager
+    def _leaving(self, board: Board, index: int, home: Slot, surge: bool) -> Iterator[None]:
+        board.remove(self._attached[index], home)
+        if surge:
+            board.add(self._detached[index], home)
+        yield
+        if surge:
+            board.remove(self._detached[index], home)
+        board.add(self._attached[index], home)
+
+    @contextlib.contextmanager
+    def _rewound(self, board: Board) -> Iterator[None]:
+        """This workload before its move, and every other after its own."""
+        mover = self._mover
+        before = [(demand, board.nodes.slots[pod.node]) for demand, pod in zip(self._attached, mover.old, strict=True)]
+        for entry in mover.placed.items():
+            board.remove(*entry)
+        for entry in before:
+            board.add(*entry)
+        yield
+        for entry in before:
+            board.remove(*entry)
+        for entry in mover.placed.items():
+            board.add(*entry)
 
     def _try(self, board: Board, order: Sequence[int], surge: bool) -> Refusal | None:
-        """Replay the move with every other workload at its end, and leave the board as it was."""
-        mover = self._mover
-        homes = [board.nodes.slots[pod.node] for pod in mover.old]
-        for demand, slot in mover.placed.items():
-            board.remove(demand, slot)
-        trial: dict[Demand, Slot] = dict(zip(self._attached, homes, strict=True))
-        for demand, slot in trial.items():
-            board.add(demand, slot)
-        refusal = None
-        for index in order:
-            board.remove(self._attached[index], trial.pop(self._attached[index]))
-            if surge:
-                board.add(self._detached[index], homes[index])
-            new = mover.new[index]
-            if chosen := board.place(new):
-                trial[new] = chosen
-            else:
-                refusal = board.why_not(new)
-            if surge:
-                board.remove(self._detached[index], homes[index])
-            if refusal:
-                break
-        for demand, slot in trial.items():
-            board.remove(demand, slot)
-        for demand, slot in mover.placed.items():
-            board.add(demand, slot)
-        return refusal if refusal and refusal.rule in _BETWEEN_PODS else None
+        """Replay the move in one order, and leave the board as it was."""
+        with self._rewound(board), contextlib.ExitStack() as undo:
+            for index in order:
+                new, home = self._mover.new[index], board.nodes.slots[self._mover.old[index].node]
+                with self._leaving(board, index, home, surge):
+                    if not (slot := board.place(new)):
+                        refusal = board.why_not(new)
+                        return refusal if refusal.rule in _BETWEEN_PODS else None
+                undo.callback(board.remove, new, slot)
+                undo.enter_context(self._leaving(board, index, home, surge=False))
+        return None

@@ -39,7 +39,7 @@ def node(name, cpu="4", **labels):
 
 
 def plan_for(deployments, green, others=(), predicted=False, blue=None, extra=None, **options):
-    """Each Deployment has its pods on blue-1, unless its template's annotation `on` names another node."""
+    """Each Deployment has its pods on blue-1, unless its template's annotation `on` names other nodes."""
     objects = {kinds.DEPLOYMENTS: [], kinds.REPLICA_SETS: [], kinds.PODS: [], **(extra or {})}
     for manifest in deployments:
         name, template = manifest["metadata"]["name"], manifest["spec"]["template"]
@@ -61,7 +61,8 @@ def plan_for(deployments, green, others=(), predicted=False, blue=None, extra=No
                 "labels": {"pod-template-hash": "1"},
                 **owned_by("ReplicaSet"),
             }
-            home = template["metadata"]["annotations"].get("on", "blue-1")
+            homes = template["metadata"]["annotations"].get("on", "blue-1").split(",")
+            home = homes[index % len(homes)]
             status = READY | {"phase": "Running"} if home else {}
             objects[kinds.PODS].append(
                 Pod(merged(template, {"metadata": metadata, "spec": {"nodeName": home}, "status": status}))
@@ -69,7 +70,8 @@ def plan_for(deployments, green, others=(), predicted=False, blue=None, extra=No
     objects[kinds.NODES] = [blue or node("blue-1", "999"), *others, *(() if predicted else green)]
     policy = Policy(Consents.parse(options.pop("allow", ())))
     arriving, destination = tuple(green) if predicted else (), frozenset(item.name for item in green)
-    return make_plan(Scenario(Snapshot.of(objects), frozenset({"blue-1"}), policy, 0, arriving, destination, **options))
+    leaving = frozenset(item.name for item in objects[kinds.NODES] if item.name.startswith("blue"))
+    return make_plan(Scenario(Snapshot.of(objects), leaving, policy, 0, arriving, destination, **options))
 
 
 def codes(plan):
@@ -203,6 +205,20 @@ def test_a_workload_that_moves_by_consent_keeps_the_pods_that_have_a_place():
     assert {workload.name: floor for workload, floor in plan.floors.items()} == {"wide": 2, "picky": 0}
     assert [move.how for move in plan.moves] == ["not replaced", "successor first"]
     assert plan_for(apps, [node("green-1")]).floors == {}
+
+
+def test_two_spreads_that_can_corner_a_successor_rule_it_out():
+    def plan_with(zones):
+        rule = {"whenUnsatisfiable": "DoNotSchedule", "labelSelector": {"matchLabels": {"app": "web"}}}
+        by_node = rule | {"topologyKey": HOSTNAME, "maxSkew": 1, "nodeTaintsPolicy": "Honor"}
+        spreads = {"topologySpreadConstraints": [by_node, rule | {"topologyKey": ZONE, "maxSkew": 2}]}
+        green = [node(f"green-{index}", **{ZONE: zone}) for index, zone in enumerate(zones)]
+        blue = [node(f"blue-{index + 1}", **{ZONE: zone}) for index, zone in enumerate("abab")]
+        web = manifests.deployment("web", 4, pod_spec=spreads, annotations={"on": "blue-1,blue-2,blue-3,blue-4"})
+        return plan_for([web], green, blue[1:], blue=blue[0])
+
+    assert plan_with("aba").no_surge
+    assert not plan_with("aaaabbbb").no_surge
 
 
 def with_budget(healthy, required, expected=None):
