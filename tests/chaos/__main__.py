@@ -71,10 +71,11 @@ def main():
     parser.add_argument("provider", metavar="PROVIDER", choices=sorted(STAND_INS))
     parser.add_argument("--stride", type=int, default=2, help="one migration is cut at every so many writes")
     parser.add_argument("--seeds", type=int, default=4, help="the number of runs on a bad network")
+    parser.add_argument("--only", choices=list(PLAYBOOKS), help="leave out the other")
     options = parser.parse_args()
     if options.stride < 1:
         parser.error("STRIDE must be 1 or more")
-    courses = list(PLAYBOOKS)
+    courses = [options.only] if options.only else list(PLAYBOOKS)
     with Lab() as lab:
         campaign = Campaign(lab, options.provider)
         for course in courses:
