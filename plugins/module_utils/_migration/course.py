@@ -129,6 +129,8 @@ def check_blue_identity(migration: Migration, record: Record) -> None:
 def stops_before(migration: Migration, course: Course) -> bool:
     """Whether `stop_after` leaves this run nothing to do."""
     stop, record = migration.request.stop_after, migration.unfinished
+    if stop != "plan" and course.phase == "retire" and len(course.batches) > 1:
+        return False  # A removal that has begun must end; the stop then applies to the next batch.
     if stop == "plan" or STOPS.index(stop) < STOPS.index(course.phase):
         return True
     return bool(record and record.state == "running" and record.phase == course.phase == stop and record.completed)

@@ -77,16 +77,14 @@ def test_the_plan_is_blocked_at_the_step_that_takes_the_largest_machine(lab, pro
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("pods", "move_back"), [(1, True), (5, False)])
-def test_rollback_after_the_first_step_keeps_what_was_handed_over(lab, provider, pods, move_back):
+@pytest.mark.parametrize(("pods", "cpu", "move_back"), [(3, "500m", True), (5, "1", False)])
+def test_rollback_after_the_first_step_keeps_what_was_handed_over(lab, provider, pods, cpu, move_back):
     first, *rest = provider.seed_pool("old", 3)
-    lab.playbook("migrate-pool.yml", {**HAND_OVER, "nodepool_stop_after": "soak"}).succeeded()
-    second_step = lab.start_playbook("migrate-pool.yml", {**HAND_OVER, "nodepool_soak": None})
-    second_step.wait_for_line("stays, empty, until")
-    second_step.kill()
-    assert lab.cordoned() == {rest[0]}
-    lab.api.patch("nodes", rest[0], {"spec": {"unschedulable": None}})
-    lab.apply(deployment("web", pods, cpu="1"))
+    run = lab.start_playbook("migrate-pool.yml", HAND_OVER)
+    run.wait_for_line("pool new has 1 Ready node", 500)
+    run.kill()
+    lab.apply(deployment("web", pods, cpu=cpu))
+    assert first in lab.nodes_of("web")
 
     run = lab.playbook("rollback-pool.yml", HAND_OVER).succeeded()
 
@@ -108,3 +106,9 @@ def test_a_machine_whose_reset_has_been_asked_for_is_never_reopened(lab, provide
     assert "Cannot reach 10.10.101.1" in run.text
     assert lab.cordoned() == {first}
     assert f"The removal of {first} has begun" in lab.playbook("rollback-pool.yml", HAND_OVER).failed().text
+
+    provider.hosts.route(provider.address_of(first), provider.address_of(first))
+    lab.playbook("migrate-pool.yml", HAND_OVER | {"nodepool_stop_after": "provision"}).succeeded()
+
+    assert provider.pools()["new"].nodes == [first]
+    assert lab.cordoned() == set()
