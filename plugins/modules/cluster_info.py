@@ -103,6 +103,7 @@ attention:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils import _fast_start  # noqa: F401
 from ..module_utils._fleet.status import cluster_status
 from ..module_utils._module import run_module
 from ..module_utils._options.modules import CLUSTER_INFO

@@ -38,6 +38,7 @@ RETURN = r""" # """
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils import _fast_start  # noqa: F401
 from ..module_utils._module import run_module
 from ..module_utils._options.modules import DEAD_NODE
 from ..module_utils._providers.metal.dead import remove_dead_node

@@ -94,6 +94,7 @@ lines:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils import _fast_start  # noqa: F401
 from ..module_utils._drain.planning import describe_plan
 from ..module_utils._module import run_module
 from ..module_utils._options.modules import DRAIN_PLAN_INFO

@@ -45,6 +45,7 @@ members:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils import _fast_start  # noqa: F401
 from ..module_utils._module import run_module
 from ..module_utils._options.modules import GDC_CONTROL_PLANE
 from ..module_utils._providers.gdc.control_plane import replace_members

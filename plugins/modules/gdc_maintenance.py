@@ -47,6 +47,7 @@ moved:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils import _fast_start  # noqa: F401
 from ..module_utils._module import run_module
 from ..module_utils._options.modules import GDC_MAINTENANCE
 from ..module_utils._providers.gdc.maintenance import set_maintenance

@@ -51,6 +51,7 @@ ca_hashes:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils import _fast_start  # noqa: F401
 from ..module_utils._module import run_module
 from ..module_utils._options.modules import KUBEADM_TOKEN
 from ..module_utils._providers.kubeadm.token import set_token

@@ -89,6 +89,7 @@ stuck:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils import _fast_start  # noqa: F401
 from ..module_utils._drain.standalone import set_node_state
 from ..module_utils._module import run_module
 from ..module_utils._options.modules import NODE_DRAIN

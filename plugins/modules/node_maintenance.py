@@ -118,6 +118,7 @@ notes:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils import _fast_start  # noqa: F401
 from ..module_utils._fleet.maintenance import maintain
 from ..module_utils._module import run_module
 from ..module_utils._options.modules import NODE_MAINTENANCE

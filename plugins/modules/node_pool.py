@@ -83,6 +83,7 @@ by_hand:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils import _fast_start  # noqa: F401
 from ..module_utils._module import run_module
 from ..module_utils._options.modules import NODE_POOL
 from ..module_utils._pools.reconcile import reconcile_pool

@@ -59,6 +59,7 @@ pools:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils import _fast_start  # noqa: F401
 from ..module_utils._module import run_module
 from ..module_utils._options.modules import NODE_POOL_INFO
 from ..module_utils._pools.reconcile import pool_info

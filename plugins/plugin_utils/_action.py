@@ -17,6 +17,7 @@ from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
+from ..module_utils import _run
 from ..module_utils._errors import InputError
 from ..module_utils._kube.connection import is_path
 from ..module_utils._options.modules import SPECS
@@ -63,9 +64,11 @@ class LiveAction(ActionBase):
                 Display().display(f"{cluster} {text}")
 
         with ProgressTail(show, constants.DEFAULT_LOCAL_TMP) as progress:
+            self._own_environment = {}
             if self._connection.transport.rpartition(".")[2] == "local":
+                self._own_environment["NODEPOOL_MODULE_UTILS"] = os.path.dirname(_run.__file__)
                 run.update(playbook_pid=pid, playbook_birth=birth, progress_path=progress.path)
-            self._run_settings = run
+            self._own_environment[ENVIRONMENT_KEY] = json.dumps(run)
             result.update(self._execute_module(f"bluegreen.nodepool.{self.module}", arguments, task_vars=variables))
         self._remove_tmp_path(self._connection._shell.tmpdir)
         if "host_tasks" in result:
@@ -98,7 +101,7 @@ class LiveAction(ActionBase):
 
     def _compute_environment_string(self, raw_environment_out: Json | None = None) -> str:
         """Not through the task's `environment`, which would be templated: a host's name stays text."""
-        own = self._connection._shell.env_prefix(**{ENVIRONMENT_KEY: json.dumps(getattr(self, "_run_settings", {}))})
+        own = self._connection._shell.env_prefix(**getattr(self, "_own_environment", {}))
         return f"{super()._compute_environment_string(raw_environment_out)} {own}"
 
 
