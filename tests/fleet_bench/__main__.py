@@ -23,7 +23,7 @@ def measure(lab, clusters):
     started, cpu_before = time.monotonic(), cpu_seconds()
     run = lab.playbook("fleet-status.yml", inventory=inventory, timeout=3600).succeeded()
     seconds, cpu = time.monotonic() - started, cpu_seconds() - cpu_before
-    if f"{clusters} clusters: 0 to look at, 0 unreadable." not in run.output:
+    if len(run.recap) <= clusters or ": 0 to look at, 0 unreadable." not in run.output:
         sys.exit(f"Not every cluster was read: {run}")
     return seconds, cpu, len(lab.audit.requests(user="product"))
 
