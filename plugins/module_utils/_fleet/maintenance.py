@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+from .._drain.managed import any_managed
 from .._drain.marks import Mark, marks_on
 from .._drain.selection import NodeSelection
 from .._errors import InputError, MustStopError, NodePoolError
@@ -201,6 +202,9 @@ class Maintenance:
         return ""
 
     def _findings(self, names: Sequence[str]) -> list[Finding]:
+        if any_managed(self._session, names):
+            cause = "This is GKE Autopilot, where a cordon cannot be undone, so the node would never come back."
+            return [Finding("blocked", "autopilot_cordon", f"Node {some(names)}", cause, "Leave it to Google.")]
         plan, snapshot = plan_for(self._session, names, self._policy), self._session.cluster.snapshot()
         together = (item for node in named(snapshot, names) for item in waiting_findings(snapshot, node, self._policy))
         return [*plan.findings, *together]

@@ -88,6 +88,17 @@ def test_in_a_standard_cluster_only_autopilots_own_nodes_need_the_consent(lab, g
     assert (back["stuck"], lab.cordoned()) == ([managed], {managed})
 
 
+@pytest.mark.slow
+def test_maintenance_is_refused_since_no_node_would_come_back(lab, gke):
+    nodes = gke.seed_autopilot("pool-1", 1)
+    options = {"nodes": nodes, "revision": "1", "tasks": "patch_and_reboot", "allow": ["irreversible_cordon"]}
+
+    plan = lab.module("node_maintenance", options, "--check")
+
+    assert "The maintenance is blocked" in plan["msg"]
+    assert "a cordon cannot be undone" in plan["msg"]
+
+
 def test_either_sign_shows_autopilot_and_look_alikes_do_not(lab, gke, connect):
     def detected():
         cluster = Cluster(connect(gke).provider.kube)
