@@ -9,5 +9,6 @@ import sys
 directory = os.environ.pop("NODEPOOL_MODULE_UTILS", "")
 if directory and os.access(directory, os.R_OK | os.X_OK):
     sys.modules[__name__.rpartition(".")[0]].__path__ = [directory]
-    # Imports and API objects make many containers and few cycles; the default would search them over and over.
-    gc.set_threshold(50_000)
+
+# Imports and a large cluster make millions of objects and few cycles, which the collector would walk again and again.
+gc.set_threshold(50_000)

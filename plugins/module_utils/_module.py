@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import traceback
 from collections.abc import Callable
@@ -21,8 +20,6 @@ from ._values import Json, one_line
 def run_module(module: AnsibleModule, work: Callable[[Session], Json], read_only: bool = False) -> NoReturn:
     module.no_log_values.update(secrets_in(module.params))
     run = Run.from_environment(os.environ, module.check_mode or read_only, module.no_log_values)
-    # A large cluster is millions of objects with no cycles, which the collector would walk again and again.
-    gc.set_threshold(50_000)
     failure = None
     try:
         result = work(Session(module.params, run, module.tmpdir))
