@@ -254,6 +254,7 @@ def _status(data: bytes) -> Json:
 
 def network_cause(error: BaseException) -> str:
     """The innermost reason, without urllib3's object addresses."""
-    while inner := error.__cause__ or error.__context__:
+    # An ApiError in the chain is an earlier request's, which was being handled when this one failed.
+    while (inner := error.__cause__ or error.__context__) and not isinstance(inner, ApiError):
         error = inner
     return one_line(getattr(error, "strerror", None) or error) or type(error).__name__
