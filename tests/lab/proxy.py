@@ -89,7 +89,8 @@ class FaultProxy:
 
     @property
     def connections(self):
-        return len(self._exchanges)
+        """The clients that are connected. Watches are left out, as their end shows only with the next event."""
+        return sum(not exchange.is_watching for exchange in list(self._exchanges))
 
     def down(self):
         """Cut every connection, and each new one until `up`."""

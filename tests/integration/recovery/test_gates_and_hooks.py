@@ -1,0 +1,95 @@
+"""The user's own gates and task files."""
+
+import pytest
+import yaml
+from chaos.state import LOCK, lock_holder
+from lab.gate_source import GateSource
+
+SECRET = "gate-secret-4711"
+FORWARD = [
+    f"{when}_{phase}" for phase in ("plan", "provision", "drain", "soak", "retire") for when in ("before", "after")
+]
+
+
+@pytest.fixture
+def source():
+    with GateSource() as server:
+        yield server
+
+
+def gates(source):
+    shared = {"interval": "0.3s", "grace": "1s", "headers": {"Authorization": f"Bearer {SECRET}"}}
+    return [
+        {"name": "shop", "url": f"{source.url}/health", "contains": "fine", **shared},
+        {"name": "errors", "url": source.url, "query": 'rate(errors{code=~"5.."}[5m])', "max": 0.1, **shared},
+    ]
+
+
+def task_file(tmp_path, name, *tasks):
+    (tmp_path / name).write_text(yaml.safe_dump(list(tasks)))
+    return str(tmp_path / name)
+
+
+@pytest.mark.slow
+def test_hooks_run_in_order_under_the_lock_and_a_silent_gate_is_waited_for(lab, scene, source, tmp_path):
+    scene.deploy()
+    holder = f"{lab.bin}/kubectl --kubeconfig={lab.write_kubeconfig('peer')} -n kube-system get lease {LOCK}"
+    probe = "{{ lookup('ansible.builtin.pipe', '" + holder + " --ignore-not-found -o name') }}"
+    hooks = {name: task_file(tmp_path, name, {"name": name, "ansible.builtin.debug": {"msg": ""}}) for name in FORWARD}
+    for name in ("before_provision", "after_retire"):
+        task_file(tmp_path, name, {"name": name, "ansible.builtin.debug": {"msg": probe}})
+    source.values = []
+
+    run = scene.start(hooks=hooks, gates=gates(source))
+    run.wait_for_line("soak waiting: gate errors has no data")
+    assert "small" in scene.ovh.pools()
+    source.values = [0.01, 0.02]
+    run.succeeded()
+
+    assert "Already, gate errors has no data" in run.text
+    said = [(event["task"].rpartition(" : ")[2], event["result"].get("msg")) for event in run.events]
+    ran = {name: text for name, text in said if name in FORWARD}
+    assert list(ran) == FORWARD
+    assert LOCK in ran["before_provision"]
+    assert LOCK in ran["after_retire"]
+    assert source.queries[-1] == 'rate(errors{code=~"5.."}[5m])'
+    assert source.authorization == f"Bearer {SECRET}"
+    assert SECRET not in run.output
+    scene.assert_migrated()
+
+
+@pytest.mark.slow
+def test_a_gate_that_fails_or_stays_silent_keeps_blue(scene, source):
+    scene.deploy()
+    scene.at_write("soak begins", lambda: setattr(source, "values", [0.01, 0.5]))
+    run = scene.start(soak="1h", gates=gates(source)).failed()
+    assert "gate errors reads 0.5, above its maximum of 0.1" in run.result["msg"]
+    scene.assert_held()
+
+    source.values = []
+    run = scene.start(gates=gates(source), health_grace="3s").failed()
+    assert "gate errors has no data" in run.result["msg"]
+    scene.assert_held()
+
+
+@pytest.mark.slow
+def test_a_failing_hook_is_a_failure_of_the_migration(lab, scene, tmp_path):
+    scene.deploy()
+    broken = task_file(tmp_path, "smoke.yml", {"name": "Smoke test", "ansible.builtin.fail": {"msg": "no checkout"}})
+
+    run = scene.start(hooks={"before_provision": broken}).failed()
+    assert "The migration has not begun." in run.result["msg"]
+    scene.assert_as_it_began()
+
+    run = scene.start(hooks={"after_drain": broken}).failed()
+    assert 'The task "Smoke test" of after_drain failed' in run.result["msg"]
+    scene.assert_held()
+
+    note = task_file(tmp_path, "note.yml", {"name": "Tell the chat", "ansible.builtin.debug": {"msg": "back"}})
+    run = scene.start("rollback", hooks={"before_rollback": broken, "after_rollback": note}).failed()
+    assert "To go back:" in run.result["msg"]
+    assert lock_holder(lab) is None
+
+    run = scene.start(hooks={"before_soak": broken}, on_failure="rollback").failed()
+    assert "Rolled back to small" in run.result["msg"]
+    scene.assert_as_it_began()
