@@ -20,7 +20,7 @@ def members(document):
     return [node["address"] for node in document["spec"]["controlPlane"]["nodePoolSpec"]["nodes"]]
 
 
-@pytest.mark.parametrize("route", ["no file", "bmctl"])
+@pytest.mark.parametrize("route", [pytest.param("no file", marks=pytest.mark.slow), "bmctl"])
 def test_every_update_arrives_once(lab, start, call, route):
     gdc = start("gdc", load_balancers=1, version="1.15.2")
     if route == "bmctl":
@@ -150,6 +150,7 @@ def test_a_replacement_that_would_cost_quorum_is_refused(lab, start, call, refus
     assert not call("gdc_control_plane", replace={first: NEW})["changed"]
 
 
+@pytest.mark.slow
 def test_a_lone_control_plane_machine_is_not_replaced(lab, start, refused):
     gdc = start("gdc")
 

@@ -16,7 +16,9 @@ def addresses(document):
     return [node["address"] for node in document["spec"]["nodes"]]
 
 
-@pytest.mark.parametrize("route", ["api", "bmctl", "bmctl that neither creates nor deletes"])
+@pytest.mark.parametrize(
+    "route", [pytest.param("api", marks=pytest.mark.slow), "bmctl", "bmctl that neither creates nor deletes"]
+)
 def test_a_pool_and_its_document_are_created_changed_and_deleted_together(lab, start, call, route):
     gdc = start("gdc", version="1.15.2")
     gdc.bmctl_prunes = route == "bmctl"
@@ -105,6 +107,7 @@ def test_a_refused_update_leaves_the_file_as_it_was_and_a_stalled_pool_says_why(
         call("node_pool", name="new", spec={"addresses": [A, B]})
 
 
+@pytest.mark.slow
 def test_a_copy_gets_an_upgrade_strategy_that_fits_and_the_preview_annotation(lab, start, call):
     gdc = start("gdc", version="1.15.2")
     gdc.seed_pool("old", 4, upgradeStrategy={"parallelUpgrade": {"concurrentNodes": 2}})
@@ -136,6 +139,7 @@ def test_a_dead_machine_is_removed_only_on_request(lab, start, call, refused):
     assert not call("dead_node", name=dead)["changed"]
 
 
+@pytest.mark.slow
 def test_a_migration_keeps_the_file_in_step(lab, start):
     gdc = start("gdc")
     gdc.seed_pool("small", 1)

@@ -43,6 +43,7 @@ def test_a_group_joins_in_parallel_and_the_token_is_nowhere_afterwards(lab, star
     assert tokens(lab) == []
 
 
+@pytest.mark.slow
 def test_every_unfit_host_is_named_and_none_is_joined(lab, start):
     kubeadm = start("kubeadm")
     kubeadm.hosts.path(B, RUNTIME).unlink()
