@@ -18,13 +18,17 @@ def heading(text):
     print(f"\n=== {text}\n", flush=True)
 
 
+def probed(port):
+    return {"readinessProbe": {"tcpSocket": {"port": port}}}
+
+
 def seed(lab, provider):
     """Build the cluster, and return the variables that migrate it."""
     variables = provider.migration()
     provider.seed_pool(variables["nodepool_blue"], 3)
     lab.apply(
-        statefulset("redis", WORKLOADS["redis"], storage="lab", memory="512Mi"),
-        deployment("web", WORKLOADS["web"]),
+        statefulset("redis", WORKLOADS["redis"], storage="lab", memory="512Mi", container=probed(6379)),
+        deployment("web", WORKLOADS["web"], container=probed(8080)),
         service("web"),
     )
     variables |= provider.demo_twist()
