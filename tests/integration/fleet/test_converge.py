@@ -62,6 +62,7 @@ def test_pools_are_created_updated_and_replaced_and_then_left_alone(lab, ovh, tm
     assert "1 up to date" in again.output
 
 
+@pytest.mark.slow
 def test_a_new_revision_brings_fresh_nodes_once_and_resumes(lab, ovh):
     old = ovh.seed_pool("web", 1)
     lab.apply(deployment("shop", 1))
