@@ -40,7 +40,7 @@ class KubeadmProvider(MetalProvider):
     def _observed(self, name: str, design: Json | None, nodes: Sequence[Node]) -> Pool:
         own = self._members(name, nodes)
         spec = shared_by(own, self._label) if design is None else dict(design)
-        joining = [machine for machine in spec.pop("joining", ()) if not node_at(machine, nodes)]
+        joining = [machine for machine in spec.pop("joining", ()) if not node_at(machine, own)]
         machines = [*({"address": node.addresses[0]} for node in own if node.addresses), *joining]
         return Pool(
             name,
