@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from abc import abstractmethod
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -59,13 +60,13 @@ class MetalProvider(Provider):
         self._hand_over_tasks = task_file(context.settings, "hand_over_tasks")
         self._seen: Sequence[Node] = ()
 
+    @abstractmethod
     def abandon(self, address: str, node: Node | None) -> Step:
         """Remove a dead machine from the cluster, with nothing needed from it."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _pool_labels(self, name: str) -> dict[str, str]:
         """The labels that make a Node one of that pool."""
-        raise NotImplementedError
 
     def _reserved(self, nodes: Sequence[Node]) -> dict[str, str]:
         """The addresses that no worker pool may have, and what each is."""
