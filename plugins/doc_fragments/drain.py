@@ -42,7 +42,7 @@ options:
   max_in_flight:
     description: The most pods that may be starting at once because of the drain.
     type: int
-    default: 50
+    default: 80
   max_stateful_in_flight:
     description: The same, for pods of StatefulSets and operators, and for pods with a claim.
     type: int

@@ -37,7 +37,7 @@ _DEFAULT_RULE = WorkloadRule()
 class Policy:
     consents: Consents = field(default_factory=Consents)
     rules: tuple[WorkloadRule, ...] = ()
-    max_in_flight: int = 50
+    max_in_flight: int = 80
     max_stateful_in_flight: int = 10
     batch_size: int = 0
     """Nodes emptied at a time; 0 for all."""

@@ -65,7 +65,7 @@ DRAIN: Spec = {
             "ready_check": {"type": "raw"},
         },
     },
-    "max_in_flight": {"type": "int", "default": 50},
+    "max_in_flight": {"type": "int", "default": 80},
     "max_stateful_in_flight": {"type": "int", "default": 10},
     "batch_size": {"type": "int", "default": 0},
     "batch_pause": {"type": "str", "default": "0"},
