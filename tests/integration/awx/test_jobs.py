@@ -96,7 +96,8 @@ def test_the_fleets_templates_take_their_surveys(lab, awx, tmp_path):
         tasks = tmp_path / "tasks.yml"
         tasks.write_text(yaml.safe_dump([{"ansible.builtin.debug": {"msg": "visited {{ nodepool_node.name }}"}}]))
         settings = ovh.rest.settings()
-        keys = {key: settings.pop(key) for key in ("endpoint", "application_key", "application_secret", "consumer_key")}
+        keys = {key: settings.pop(key) for key in ("application_key", "application_secret", "consumer_key")}
+        keys["endpoint"] = settings["endpoint"]  # Which stays in the inventory: only there can it be a URL.
         hosts = shop(ovh, nodepool_ovh=settings, nodepool_tasks=str(tasks), nodepool_reach_machines=False)
         hosts["shop"]["nodepool_pools"] = [{"name": "web", "size": 3}]
 
