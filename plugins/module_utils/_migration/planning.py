@@ -12,6 +12,7 @@ from .._drain.marks import Mark
 from .._drain.policy import Policy
 from .._errors import InputError
 from .._findings import Finding
+from .._fleet.ledger import Ledger
 from .._plan.model import Plan, Scenario
 from .._plan.planner import PLAN_KINDS, make_plan
 from .._plan.quantities import amounts
@@ -42,6 +43,8 @@ def plan_phase(migration: Migration) -> Json:
     if record and record.state == "rolling_back":
         return {"changed": False, "next": None if run.read_only else course.phase}
     namespace, provider = migration.session.params["namespace"], migration.provider
+    if not record:
+        _refuse_unfinished_upkeep(migration, namespace)
     writes = provider.permissions() if migration.request.managed else []
     load_for_plan(migration.cluster, namespace, writes)
     course = sized(migration, course)
@@ -156,6 +159,16 @@ def _in_service(migration: Migration, batches: Sequence[Batch], resource: str, i
     scenario = forward_scenario(migration, batches[: index + 1])
     nodes = (node for node in migration.nodes_of_both(scenario.snapshot) if node.name not in scenario.leaving)
     return sum(amounts(node.status.get("allocatable")).get(resource, 0) for node in (*nodes, *scenario.arriving))
+
+
+def _refuse_unfinished_upkeep(migration: Migration, namespace: str) -> None:
+    """A hold would take their cordons for its own, and reopen a node that is half patched or about to go."""
+    ledger, pools = Ledger(migration.session.kube, namespace), (migration.blue, migration.green)
+    nodes = {node.name for name in pools if name in migration.pools for node in migration.pools[name].nodes}
+    if ledger.shrink and ledger.shrink.pool in pools:
+        ledger.refuse_if_shrinking()
+    if ledger.visit and nodes & set(ledger.visit.nodes):
+        ledger.refuse_if_maintaining()
 
 
 def _other_runs(migration: Migration) -> list[Finding]:

@@ -45,6 +45,8 @@ def test_a_shrink_that_is_killed_goes_on_with_the_same_nodes(lab, ovh_rest, stal
     victims = lab.cordoned()
     assert len(victims) == 1
     assert ovh_rest.pools()["web"].nodes == nodes
+    migration = lab.playbook("migrate-pool.yml", ovh_rest.migration(blue="web")).failed()
+    assert "A shrink of pool web is unfinished" in migration.text
     lab.playbook(PLAYBOOK, size(2)).succeeded()
 
     assert set(ovh_rest.pools()["web"].nodes) == set(nodes) - victims

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from abc import abstractmethod
 import re
+from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
