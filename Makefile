@@ -7,7 +7,9 @@ BIN := $(abspath $(VENV))/bin
 TOOLS := $(VENV)/.installed
 export PATH := $(BIN):$(PATH)
 LAB := PYTHONPATH=tests $(BIN)/python
-PYTEST := $(BIN)/pytest -q --numprocesses=auto --maxprocesses=8 --dist=worksteal
+# Tests spend a good part of their time waiting for pods, so one more worker than cores keeps those busy.
+WORKERS ?= $(shell cores=$$(nproc); echo $$((cores < 8 ? cores + 1 : 8)))
+PYTEST := $(BIN)/pytest -q --numprocesses=$(WORKERS) --dist=worksteal
 
 .PHONY: help demo lab test lint test-slow
 
