@@ -70,18 +70,11 @@ class Drain:
     def run(self, canary: bool = False, once_closed: Callable[[], None] | None = None) -> DrainResult:
         started = time.monotonic()
         self._cluster.watch(kinds.WATCHED_KINDS)
-        snapshot = self._cluster.snapshot()
-        nodes = self._select(snapshot)
-        self._memory.began = self._memory.began or marked_since(nodes)
-        if self._memory.began:  # The earlier run may have been stopped before a workload's last check.
-            checked = (item for item in snapshot.workloads.values() if self._policy.rule_for(item).ready_check)
-            self._memory.touched.update(item.id for item in checked)
-        reattach_all(self._cluster, snapshot, except_on={node.name for node in nodes})
-        if canary and not all(node.cordoned for node in nodes):
+        self._take_over()
+        if canary and not all(node.cordoned for node in self._select(self._cluster.snapshot())):
             self._repeat(decide_canaries, None, "trying the new nodes")
         if once_closed:
-            snapshot = self._cluster.snapshot()
-            self._close_nodes(snapshot, self._select(snapshot), False, None)
+            self._close_nodes(self._cluster.snapshot(), self._select(self._cluster.snapshot()), False, None)
             once_closed()
         first = True
         while batch := self._next_batch():
@@ -95,6 +88,16 @@ class Drain:
         if uses_balancers(snapshot):
             self._marker.apply(self._select(snapshot), put=[Mark.EXCLUDE])
         return DrainResult(Counter(self._to_move.values()), time.monotonic() - started)
+
+    def _take_over(self) -> None:
+        """What an earlier run has left."""
+        snapshot = self._cluster.snapshot()
+        nodes = self._select(snapshot)
+        self._memory.began = self._memory.began or marked_since(nodes)
+        if self._memory.began:  # The earlier run may have been stopped before a workload's last check.
+            checked = (item for item in snapshot.workloads.values() if self._policy.rule_for(item).ready_check)
+            self._memory.touched.update(item.id for item in checked)
+        reattach_all(self._cluster, snapshot, except_on={node.name for node in nodes})
 
     def _next_batch(self) -> frozenset[str]:
         """Empty unless the user asked for batches."""

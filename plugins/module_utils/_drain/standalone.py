@@ -105,6 +105,7 @@ def _drain(session: Session, select: NodeSelection, nodes: list[Node], policy: P
         run.say(line)
     if not _may_write(session, nodes):
         return {**result, "moved": _by_name(Counter(snapshot.owner_of(pod)[0] for pod in pods))}
+    del snapshot, pods  # They would keep a second copy of the cluster in memory for the whole drain.
     with session.lock:
         marker, deadline = marker_for(session), session.deadline()
         try:
