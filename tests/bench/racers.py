@@ -60,10 +60,15 @@ def start_node_drain(lab):
 
 
 def node_drain(lab, ovh, blue):
-    start_node_drain(lab).succeeded()
+    _finish(start_node_drain(lab))
     return "product"
 
 
 def migrate_pool(lab, ovh, blue):
-    lab.playbook("migrate-pool.yml", ovh.migration() | {"nodepool_soak": 0}).succeeded()
+    _finish(lab.start_playbook("migrate-pool.yml", ovh.migration() | {"nodepool_soak": 0}))
     return "product"
+
+
+def _finish(run):
+    """The time ends with the command, and not with the lock's keeper."""
+    assert run.process.wait() == 0, run

@@ -120,6 +120,9 @@ class Run:
         except subprocess.TimeoutExpired:
             self.kill()
             raise TimeoutError(f"still running after {timeout} s: {self}") from None
+        # The lock's keeper ends a moment later, and its last request must not count as the next run's.
+        with contextlib.suppress(TimeoutError):
+            wait_for(lambda: not processes_of(self.home), "the run's other processes", 10)
         return self
 
     def succeeded(self):
