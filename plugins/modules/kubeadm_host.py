@@ -83,6 +83,13 @@ options:
     type: list
     elements: str
     default: []
+  wait:
+    description:
+      - With V(false), a join goes on in the background. The next call for this machine waits for it, and tries again if
+        it failed.
+      - Use this and pipelining, not C(async), with which Ansible writes the token to a file on the machine.
+    type: bool
+    default: true
 """
 
 EXAMPLES = r"""
@@ -123,6 +130,7 @@ ARGUMENT_SPEC = {
     "taints": {"type": "list", "elements": "dict", "default": []},
     "kubelet_args": {"type": "dict", "default": {}},
     "ignore_preflight_errors": {"type": "list", "elements": "str", "default": []},
+    "wait": {"type": "bool", "default": True},
 }
 
 

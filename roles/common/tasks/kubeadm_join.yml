@@ -50,8 +50,11 @@
         taints: "{{ __nodepool_given.taints }}"
         kubelet_args: "{{ __nodepool_given.kubelet_args }}"
         ignore_preflight_errors: "{{ __nodepool_given.ignore_preflight_errors }}"
-      async: 900
-      poll: 0
+        wait: "{{ __nodepool_wait }}"
+      vars:
+        __nodepool_wait: false
+        # Without it Ansible copies the module to the host as a file, with the token in it.
+        ansible_pipelining: true
       become: true
       delegate_to: "{{ __nodepool_machine.host }}"
       ignore_unreachable: true
@@ -62,6 +65,9 @@
 
     - name: Join the hosts
       bluegreen.nodepool.kubeadm_host: *join
+      vars:
+        __nodepool_wait: true
+        ansible_pipelining: true
       become: true
       delegate_to: "{{ __nodepool_machine.host }}"
       ignore_unreachable: true

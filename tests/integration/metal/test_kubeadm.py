@@ -1,5 +1,8 @@
+import contextlib
 import json
+import os
 import threading
+from pathlib import Path
 
 import pytest
 from lab.manifests import deployment
@@ -22,25 +25,38 @@ def tokens(lab):
     return lab.api.list("secrets", "kube-system", fields="type=bootstrap.kubernetes.io/token")
 
 
-def test_a_group_joins_in_parallel_and_the_token_is_nowhere_afterwards(lab, start):
+def files_holding(text, directory):
+    for top, _, names in os.walk(directory):
+        for path in (Path(top, name) for name in names):
+            with contextlib.suppress(OSError):  # It is a socket, or has just gone.
+                if text.encode() in path.read_bytes():
+                    yield path
+
+
+def test_a_group_joins_in_parallel_and_the_token_is_never_in_a_file(lab, start):
     kubeadm = start("kubeadm")
-    both_joining = threading.Barrier(2, timeout=200)
+    leaks = []
+
+    def look_for_the_token():
+        (token,) = kubeadm.hosts.tokens
+        for top in (kubeadm.hosts.path(A), kubeadm.hosts.path(B), *lab.directory.glob("run-*")):
+            leaks.extend(files_holding(token[7:], top))
+
+    both_joining = threading.Barrier(2, look_for_the_token, timeout=200)
     kubeadm.hosts.before_join = lambda name: both_joining.wait()
     kubeadm.hosts.write(B, "version", "1.34.1")
     labels = {"node-role.kubernetes.io/worker": "", "rack": "7"}
     spec = {"group": "rack", "labels": labels, "taints": [TAINT]}
     hosts = {"one": {"ansible_host": A}, "two": {"ansible_host": B}}
 
-    run = manage(lab, kubeadm, "gpu", "-vvv", hosts=hosts, spec=spec).succeeded()
+    manage(lab, kubeadm, "gpu", "-vvv", hosts=hosts, spec=spec, env={"ANSIBLE_PIPELINING": "false"}).succeeded()
 
     assert sorted(kubeadm.hosts.calls) == [("join", "metal-102-1"), ("join", "metal-102-2")]
     for node in lab.api.list("nodes"):
         assert node["metadata"]["labels"].items() >= {"node-pool": "gpu", **labels}.items()
         assert TAINT in node["spec"]["taints"]
-    (token,) = kubeadm.hosts.tokens
-    files = [path for top in (kubeadm.hosts.path(A), kubeadm.hosts.path(B), run.home) for path in top.rglob("*")]
-    assert [path for path in files if path.is_file() and token[7:].encode() in path.read_bytes()] == []
-    assert tokens(lab) == []
+    look_for_the_token()
+    assert (leaks, tokens(lab)) == ([], [])
 
 
 @pytest.mark.slow

@@ -111,13 +111,10 @@ class Host:
                 return True
             if not self._options["token"]:
                 raise NodePoolError("A join needs endpoint, token and ca_hashes. Get them from kubeadm_token.")
-            if _read(CA_FILE):  # An earlier join got halfway, and kubeadm would trip over what it left.
-                self._reset()
-            # A file in memory ends with this process, even on SIGKILL, and the token never reaches a disk.
-            with os.fdopen(os.memfd_create("join"), "w") as file:
-                json.dump(join_configuration(self._options, version), file)
-                file.flush()
-                self._kubeadm("join", "--config", f"/proc/{os.getpid()}/fd/{file.fileno()}")
+            if self._options["wait"]:
+                self._join(version)
+            else:
+                _detached(lambda: self._join(version))
         return True
 
     def reset(self, check_only: bool) -> bool:
@@ -182,6 +179,15 @@ class Host:
             raise NodePoolError(f"It has no {program}. Install the cluster's version of kubeadm and of the kubelet.")
         return str((self._run([path, *arguments])[1].split() or [""])[-1])
 
+    def _join(self, kubeadm_version: str) -> None:
+        if _read(CA_FILE):  # An earlier join got halfway, and kubeadm would trip over what it left.
+            self._reset()
+        # A file in memory ends with this process, even on SIGKILL, and the token never reaches a disk.
+        with os.fdopen(os.memfd_create("join"), "w") as file:
+            json.dump(join_configuration(self._options, kubeadm_version), file)
+            file.flush()
+            self._kubeadm("join", "--config", f"/proc/{os.getpid()}/fd/{file.fileno()}")
+
     def _reset(self) -> None:
         runtime = self._options["cri_socket"]
         self._kubeadm(
@@ -193,6 +199,26 @@ class Host:
         if status:
             said = " ".join((stderr or stdout).split())[-1500:]
             raise NodePoolError(f"kubeadm {arguments[0]} exits with {status}: {said}")
+
+
+def _detached(work: Callable[[], None]) -> None:
+    """In a child that outlives the task and keeps its lock. Ansible's `async` would put the token in a file."""
+    ready, say_ready = os.pipe()
+    if os.fork():
+        os.close(say_ready)
+        os.read(ready, 1)  # Until then, the end of the SSH session would end the child too.
+        os.close(ready)
+        return
+    try:
+        os.setsid()
+        os.chdir("/")
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        for stream in range(3):
+            os.dup2(nowhere, stream)
+        os.close(say_ready)
+        work()
+    finally:
+        os._exit(0)
 
 
 def _answers(path: str) -> bool:
