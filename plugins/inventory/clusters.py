@@ -185,12 +185,9 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
 
 def _ask(config: Json, context: str, keys: str, with_nodes: bool) -> Json | str:
     """What the cluster shows, or why it shows nothing."""
-    secrets: set[str] = set()
+    run = Run(read_only=True)
     try:
-        connection = connection_from({"kubeconfig": config, "context": context}, secrets, keys)
-        return discover(KubeClient(connection, Run(read_only=True), _PATIENCE), with_nodes)
+        connection = connection_from({"kubeconfig": config, "context": context}, run.secrets, keys)
+        return discover(KubeClient(connection, run, _PATIENCE), with_nodes)
     except NodePoolError as error:
-        reason = str(error)
-        for secret in secrets:
-            reason = reason.replace(secret, "********")
-        return one_line(reason)
+        return one_line(run.masked(str(error)))

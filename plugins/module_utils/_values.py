@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import difflib
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -77,6 +78,46 @@ def one_line(text: object, limit: int = 500) -> str:
     """Someone else's text, made safe for a terminal."""
     line = _CONTROL_CHARACTERS.sub(" ", str(text)).strip()
     return line if len(line) <= limit else f"{line[:limit]}..."
+
+
+def as_text(value: object) -> str:
+    """As YAML spells it, so that an unquoted `true` does not become "True"."""
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def shown(value: object) -> str:
+    """One side of a difference."""
+    return "unset" if value is None else value if isinstance(value, str) else to_json(value)
+
+
+def to_json(value: object) -> str:
+    """Also for the maps and texts that Ansible wraps in types of its own."""
+    return json.dumps(value, default=lambda item: dict(item) if isinstance(item, Mapping) else str(item))
+
+
+def values_under(value: object, is_wanted: Callable[[str], bool]) -> set[str]:
+    """The values of the wanted keys, at any depth."""
+    if isinstance(value, list):
+        return set().union(*(values_under(item, is_wanted) for item in value))
+    if not isinstance(value, dict):
+        return set()
+    own = {str(item) for key, item in value.items() if item and is_wanted(str(key))}
+    return own | values_under(list(value.values()), is_wanted)
+
+
+def at(document: Json, path: str) -> Any:
+    """The value at a dotted path, or None."""
+    value: Any = document
+    for key in path.split("."):
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def put(document: Json, path: str, value: Any) -> Json:
+    """A copy with `value` merged in at a dotted path; None removes what is there."""
+    for key in reversed(path.split(".")):
+        value = {key: value}
+    return merged(document, value)
 
 
 def merged(base: Json, overrides: Json) -> Json:

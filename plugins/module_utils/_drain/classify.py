@@ -183,7 +183,7 @@ def _can_restart(workload: Workload) -> bool:
     return workload.id.kind in ("Deployment", "StatefulSet") and not spec.get("paused") and not on_delete
 
 
-def _single_writer_claim(pod: Pod | None, snapshot: Snapshot) -> str | None:
+def single_writer_claim(pod: Pod | None, snapshot: Snapshot) -> str | None:
     claims = (claim for claim, _ in snapshot.volumes_of(pod)) if pod else ()
     shared = {"ReadWriteMany", "ReadOnlyMany"}
     return next((claim.name for claim in claims if not shared & set(claim.spec.get("accessModes") or ())), None)
@@ -200,7 +200,7 @@ def _surge_objections(
         yield "it has opted out of successors"
     if not max_surge(owner):
         yield "its strategy is Recreate" if owner.spec["strategy"].get("type") == "Recreate" else "its maxSurge is 0"
-    if claim := _single_writer_claim(pod, snapshot):
+    if claim := single_writer_claim(pod, snapshot):
         yield f"its volume {claim} attaches to one node at a time"
     if workload.id in policy.no_surge:
         yield policy.no_surge[workload.id]
@@ -226,7 +226,7 @@ def _has_gap(workload: Workload, pod: Pod | None, method: Method, snapshot: Snap
     if method is Method.RESTART and owner and workload.id.kind == "Deployment":
         if (owner.spec.get("strategy") or {}).get("type") == "Recreate":
             return True
-        return workload.desired == 1 and (not max_surge(owner) or bool(_single_writer_claim(pod, snapshot)))
+        return workload.desired == 1 and (not max_surge(owner) or bool(single_writer_claim(pod, snapshot)))
     lone = workload.desired == 1 and len(workload.pods) == 1
     return method in (Method.EVICT, Method.RESTART) and lone and not needs_no_second_pod(workload)
 

@@ -12,13 +12,12 @@ from typing import Protocol
 from .._kube import kinds
 from .._kube.client import ApiError
 from .._kube.cluster import Cluster
-from .._kube.objects import PREFIX, Node
+from .._kube.objects import EXCLUDE_FROM_BALANCERS, PREFIX, Node
 from .._values import Json, merged
 from .classify import CORDON_TAINT, DRAIN_TAINT
 
 MARKS_ANNOTATION = PREFIX + "marks"
 SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
-EXCLUDE_FROM_BALANCERS = "node.kubernetes.io/exclude-from-external-load-balancers"
 
 
 class Mark(StrEnum):

@@ -11,12 +11,6 @@ from .._findings import Finding
 from .._kube.objects import Node, Pod
 from .._kube.snapshot import Snapshot
 
-_CONTROL_PLANE_LABELS = {"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"}
-
-
-def is_control_plane(node: Node) -> bool:
-    return bool(_CONTROL_PLANE_LABELS & node.labels.keys())
-
 
 def waiting_pods(snapshot: Snapshot, node: Node, policy: Policy) -> list[Pod]:
     """Those that are down for as long as the node is."""
@@ -32,12 +26,12 @@ def next_batch(
     snapshot: Snapshot, pending: Sequence[Node], most: int, policy: Policy, fits: Callable[[Sequence[str]], bool]
 ) -> list[str]:
     """Nodes of one zone, as many as the others have room for. The first is always taken, to be judged by its plan."""
-    first, *others = sorted(pending, key=lambda node: (is_control_plane(node), node.zone or "", node.name))
+    first, *others = sorted(pending, key=lambda node: (node.control_plane, node.zone or "", node.name))
     batch: list[str] = []
     present: set[object] = set()
     down: set[object] = set()
-    for node in [first] if is_control_plane(first) else [first, *others]:
-        if len(batch) == most or node.zone != first.zone or is_control_plane(node) != is_control_plane(first):
+    for node in [first] if first.control_plane else [first, *others]:
+        if len(batch) == most or node.zone != first.zone or node.control_plane != first.control_plane:
             break
         its_present = _ties(snapshot, pods_to_move(snapshot, [node.name], policy))
         its_down = _ties(snapshot, waiting_pods(snapshot, node, policy))

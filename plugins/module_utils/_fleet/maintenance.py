@@ -22,7 +22,7 @@ from .._pools.operations import no_such_pool
 from .._pools.reconcile import read_pools
 from .._session import Session
 from .._values import Json, count, one_line, some
-from .batches import is_control_plane, next_batch, waiting_findings, waiting_pods
+from .batches import next_batch, waiting_findings, waiting_pods
 from .comeback import await_node, await_workloads, boot_id
 from .job import begin, deferral, evacuate, locked, named, outlook, plan_for, refuse_blockers, reopen
 from .ledger import Ledger, Visit
@@ -170,7 +170,7 @@ class Maintenance:
         if params["nodes"] or params["selector"]:
             nodes = NodeSelection(params).checked(snapshot)
         else:
-            nodes = [node for node in snapshot.nodes if params["pool"] or not is_control_plane(node)]
+            nodes = [node for node in snapshot.nodes if params["pool"] or not node.control_plane]
         if params["pool"]:
             pools = read_pools(session)
             if (name := self._ledger.pool_for(params["pool"], pools)) not in pools:

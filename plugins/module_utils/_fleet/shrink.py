@@ -8,7 +8,7 @@ from .._drain.planning import plan_drain
 from .._errors import MustStopError, NodePoolError
 from .._kube.objects import Node
 from .._plan.model import Plan
-from .._pools.operations import NotEmptyError, remove_when_empty
+from .._pools.operations import STRAGGLER_ROUNDS, NotEmptyError, remove_when_empty
 from .._pools.reconcile import read_pools
 from .._pools.steps import carry_out
 from .._providers.base import Intent, Pool, Provider
@@ -16,8 +16,6 @@ from .._session import Session
 from .._values import Json, some
 from .job import evacuate, named, plan_for, refuse_blockers, reopen
 from .ledger import Ledger, Shrink
-
-_STRAGGLER_ROUNDS = 5
 
 
 def victims_of(provider: Provider, current: Pool, wanted: Pool) -> Sequence[Node] | None:
@@ -95,7 +93,7 @@ def _empty_and_remove(session: Session, ledger: Ledger, shrink: Shrink) -> None:
         shrink.removing = True
         ledger.save()
 
-    for attempt in range(_STRAGGLER_ROUNDS + 1):
+    for attempt in range(STRAGGLER_ROUNDS + 1):
         if attempt or not shrink.removing:
             plan = plan_for(session, victims, policy)
             refuse_blockers(session, f"The shrink of pool {shrink.pool} is blocked.", plan.findings)
@@ -112,6 +110,6 @@ def _empty_and_remove(session: Session, ledger: Ledger, shrink: Shrink) -> None:
             remove_when_empty(provider, cluster, shrink.pool, victims, policy, session.deadline(), before_removal)
             break
         except NotEmptyError:
-            if attempt == _STRAGGLER_ROUNDS:
+            if attempt == STRAGGLER_ROUNDS:
                 raise
     carry_out(lambda _: provider.machines_gone(shrink.provider_ids), cluster, session.deadline())

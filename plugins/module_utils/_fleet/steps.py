@@ -12,7 +12,7 @@ from .._kube.objects import Node
 from .._migration.record import Record
 from .._pools.operations import no_such_pool
 from .._providers.base import Change, Pool, PoolRequest, Provider
-from .._values import Json, count, some
+from .._values import Json, count, shown, some
 from .job import digest
 from .ledger import Ledger, Lineage
 from .shrink import continues, is_void, victims_of
@@ -100,7 +100,7 @@ class Survey:
         # One's own machines get their revision from maintain_nodes.
         if listed.revision not in ("", lineage.revision) and self.provider.makes_machines:
             changes = [*changes, Change("revision", lineage.revision or None, listed.revision, fixed=True)]
-        what = some((f"{item.field} {_shown(item.before)} -> {_shown(item.after)}" for item in changes), 4)
+        what = some((f"{item.field} {shown(item.before)} -> {shown(item.after)}" for item in changes), 4)
         fixed = any(change.fixed for change in changes)
         victims = victims_of(self.provider, current, wanted) if changes and not fixed else ()
         if fixed or victims is None:
@@ -185,7 +185,3 @@ class Survey:
 
 def _stem(name: str) -> str:
     return name[:_LONGEST_STEM].rstrip("-")
-
-
-def _shown(value: object) -> str:
-    return "unset" if value is None else str(value)

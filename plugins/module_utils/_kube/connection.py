@@ -11,7 +11,7 @@ from typing import Any
 
 from .._errors import InputError, MissingLibraryError
 from .._files import parse_yaml, read_text
-from .._values import Json, one_line, suggestion
+from .._values import Json, one_line, suggestion, values_under
 
 _SECTIONS = {"clusters": "cluster", "users": "user", "contexts": "context"}
 _PATH_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
@@ -132,12 +132,7 @@ def read_kubeconfig(source: object, secrets: set[str]) -> Json:
 
 
 def secrets_in(value: object) -> set[str]:
-    if isinstance(value, list):
-        return set().union(*map(secrets_in, value))
-    if not isinstance(value, dict):
-        return set()
-    own = {str(value[key]) for key in _SECRET_KEYS if value.get(key)}
-    return own.union(*map(secrets_in, value.values()))
+    return values_under(value, _SECRET_KEYS.__contains__)
 
 
 def _anchor_paths(body: Json, directory: str) -> None:

@@ -13,6 +13,10 @@ PREFIX = "nodepool.bluegreen/"
 DETACHED_ANNOTATION = PREFIX + "detached"
 TEMPLATE_HASH = "pod-template-hash"
 ZONE_LABEL = "topology.kubernetes.io/zone"
+HOSTNAME_LABEL = "kubernetes.io/hostname"
+TYPE_LABEL = "node.kubernetes.io/instance-type"
+EXCLUDE_FROM_BALANCERS = "node.kubernetes.io/exclude-from-external-load-balancers"
+_CONTROL_PLANE_LABELS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 
 _STARTUP_TAINTS = (
     "node.kubernetes.io/not-ready",
@@ -97,6 +101,10 @@ class Node(KubeObject):
     @property
     def usable(self) -> bool:
         return self.ready and not (self.cordoned or self.being_removed or self.startup_taints)
+
+    @property
+    def control_plane(self) -> bool:
+        return any(label in self.labels for label in _CONTROL_PLANE_LABELS)
 
     @property
     def zone(self) -> str | None:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import Generic, TypeVar
 
 from .._errors import InputError
-from .._values import Json
+from .._values import Json, as_text
 
 T = TypeVar("T")
 
@@ -48,10 +48,7 @@ def keys_of(selector: Json | None) -> set[str]:
 def parse_selector(selector: object) -> Json:
     """A selector from kubectl's notation, or from a map of labels. One that would match everything is refused."""
     if isinstance(selector, dict) and selector:
-        as_text = {
-            key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in selector.items()
-        }
-        return {"matchLabels": as_text}
+        return {"matchLabels": {key: as_text(value) for key, value in selector.items()}}
     text, position = str(selector), 0
     expressions: list[Json] = []
     while position < len(text) or not expressions:

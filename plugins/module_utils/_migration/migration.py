@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from .._drain.marks import EXCLUDE_FROM_BALANCERS, Marker
+from .._drain.marks import Marker
 from .._errors import InputError
 from .._kube import kinds
-from .._kube.objects import Node
+from .._kube.objects import EXCLUDE_FROM_BALANCERS, Node
 from .._kube.snapshot import Snapshot
 from .._providers.base import Pool, PoolRequest
 from .._session import Session

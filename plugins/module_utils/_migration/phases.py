@@ -17,7 +17,7 @@ from .._errors import NodePoolError
 from .._kube import kinds
 from .._kube.objects import Node
 from .._kube.snapshot import Snapshot
-from .._pools.operations import EMPTINESS_KINDS, NotEmptyError, refuse_unless_empty, remove_when_empty
+from .._pools.operations import EMPTINESS_KINDS, STRAGGLER_ROUNDS, NotEmptyError, refuse_unless_empty, remove_when_empty
 from .._pools.steps import NeedsHelpError, carry_out
 from .._providers.base import RunTasks
 from .._values import Json, count, format_duration, format_time, some
@@ -26,8 +26,6 @@ from .migration import Migration
 from .planning import plan_on_real_nodes
 from .repin import apply_repins
 from .scenario import forward_scenario
-
-_STRAGGLER_ROUNDS = 5
 
 
 def freeze(migration: Migration, name: str) -> None:
@@ -166,7 +164,7 @@ def give_up_nodes(
             record.notes["irrevocable"] = True
         migration.save()
 
-    for attempt in range(_STRAGGLER_ROUNDS + 1):
+    for attempt in range(STRAGGLER_ROUNDS + 1):
         try:
             current = migration.pools.get(pool)
             if current and not current.deleting:
@@ -182,7 +180,7 @@ def give_up_nodes(
                 migration.save(notes={**record.notes, "irrevocable": True})
             raise
         except NotEmptyError:
-            if attempt == _STRAGGLER_ROUNDS:
+            if attempt == STRAGGLER_ROUNDS:
                 raise
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,7 +18,7 @@ from .._plan.quantities import amounts
 from .._plan.render import BlockedError, plan_data, plan_lines
 from .._pools.operations import changes_as_diff
 from .._providers.base import Batch, Intent, Pool
-from .._values import Json, count, format_duration, some
+from .._values import Json, count, format_duration, shown, some
 from .course import Course, find_course, stops_before
 from .migration import Migration
 from .permissions import load_for_plan, needs_of, permission_findings
@@ -62,7 +61,7 @@ def plan_phase(migration: Migration) -> Json:
     if blue:
         run.say(f"{_outline(blue, len(blue.nodes))} -> {_outline(green, green.size)}")
     for change in changes:
-        run.say(f"  {change.field}: {_shown(change.before)} -> {_shown(change.after)}")
+        run.say(f"  {change.field}: {shown(change.before)} -> {shown(change.after)}")
     for line in (*_steps(migration, course), *plan_lines(plan)):
         run.say(line)
     if plan.blockers:
@@ -99,10 +98,6 @@ def _steps_done(migration: Migration) -> int:
 
 def _outline(pool: Pool, size: int) -> str:
     return f"{pool.name} ({count(size, 'node')}, {pool.machine_type or 'own machines'})"
-
-
-def _shown(value: object) -> str:
-    return "unset" if value is None else value if isinstance(value, str) else json.dumps(value)
 
 
 def _what_would_happen(migration: Migration, course: Course) -> str:

@@ -131,8 +131,7 @@ class Report:
         """Gives the paths. A report that cannot be written must not stop a migration."""
         if "plan" not in self._data:
             return {}
-        for secret in self._run.secrets:
-            failure = failure.replace(secret, "********")
+        failure = self._run.masked(failure)
         self._data.update(state=state, summary=summary, failure=failure, written=format_time(time.time()))
         paths = {"json": f"{self._stem}.json", "html": f"{self._stem}.html"}
         try:

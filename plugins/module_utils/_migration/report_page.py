@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from .._findings import Finding
 from .._plan.quantities import ONE, format_amount
 from .._plan.render import WAYS, Group, grouped, verdict_line
-from .._values import Json, count, format_duration, format_time, some
+from .._values import Json, count, format_duration, format_time, shown, some
 
 _STYLE = """
 body{font:14px/1.45 system-ui,sans-serif;color:#1c2430;background:#fff;max-width:1100px;margin:24px auto;padding:0 20px}
@@ -97,9 +97,6 @@ def _times(data: Json) -> str:
 
 
 def _difference(data: Json) -> list[Markup]:
-    def shown(value: object) -> str:
-        return "-" if value is None else value if isinstance(value, str) else json.dumps(value)
-
     rows = [(item["field"], shown(item["blue"]), shown(item["green"])) for item in data["plan"].get("difference", ())]
     return [table(("Field", data["blue"], data["green"]), rows)] if rows else []
 

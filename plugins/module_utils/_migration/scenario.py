@@ -6,15 +6,13 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from .._kube.objects import Node
+from .._kube.objects import HOSTNAME_LABEL, TYPE_LABEL, Node
 from .._kube.snapshot import Snapshot
 from .._plan.model import Scenario
 from .._plan.planner import PLAN_KINDS
 from .._providers.base import Batch
 from .._values import merged
 from .migration import Migration
-
-_MACHINE_TYPE = "node.kubernetes.io/instance-type"
 
 
 def forward_scenario(migration: Migration, batches: Sequence[Batch], predict: bool = True) -> Scenario:
@@ -60,12 +58,12 @@ def _still_to_come(predicted: Sequence[Node], real: Sequence[Node]) -> list[Node
 def _renamed(node: Node) -> Node:
     """A machine that is handed over keeps its name, but its two lives are two nodes."""
     name = f"{node.name}-rejoined"
-    return Node(merged(node.raw, {"metadata": {"name": name, "labels": {"kubernetes.io/hostname": name}}}))
+    return Node(merged(node.raw, {"metadata": {"name": name, "labels": {HOSTNAME_LABEL: name}}}))
 
 
 def _sized(node: Node, snapshot: Snapshot) -> Node:
     """Any node of the same machine type tells a size that the provider does not know."""
-    if node.status.get("allocatable") or not (machine_type := node.labels.get(_MACHINE_TYPE)):
+    if node.status.get("allocatable") or not (machine_type := node.labels.get(TYPE_LABEL)):
         return node
-    twin = next((other for other in snapshot.nodes if other.labels.get(_MACHINE_TYPE) == machine_type), None)
+    twin = next((other for other in snapshot.nodes if other.labels.get(TYPE_LABEL) == machine_type), None)
     return Node(merged(node.raw, {"status": {"allocatable": twin.status.get("allocatable")}})) if twin else node

@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from .._kube.objects import TEMPLATE_HASH
+from .._kube.objects import HOSTNAME_LABEL, TEMPLATE_HASH
 from .._kube.snapshot import Snapshot
 from .board import Board
 from .demand import Demand, as_it_is
 from .movers import Mover
-from .node_rules import HOSTNAME, Refusal
+from .node_rules import Refusal
 from .slots import Slot
 
 _BETWEEN_PODS = ("pod_affinity", "pod_anti_affinity", "topology_spread")
@@ -41,7 +41,7 @@ class Handover:
         """The last old pod meets the most new ones, so one from each domain is tried as the last."""
         first = self._mover.new[0]
         rules = (*first.spreads, *first.required("podAntiAffinity"))
-        keys = {rule["topologyKey"] for rule in rules} - {HOSTNAME}
+        keys = {rule["topologyKey"] for rule in rules} - {HOSTNAME_LABEL}
         lasts = {
             tuple(board.nodes.slots[pod.node].node.labels.get(key) for key in keys): index
             for index, pod in enumerate(self._mover.old)
@@ -58,7 +58,7 @@ class Handover:
         keys = {rule["topologyKey"] for rule in (*first.spreads, *first.required("podAntiAffinity"))}
         if not first.spreads or len(keys) < 2 or len(mover.new) < 2:
             return None
-        wide = sorted(keys - {HOSTNAME})
+        wide = sorted(keys - {HOSTNAME_LABEL})
         slots = board.nodes.candidates(first).slots
         nodes_in = Counter(slot.node.labels.get(wide[0]) for slot in slots)
         if len(wide) == 1 and min(nodes_in.values()) >= len(mover.new):

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._kube.objects import KubeObject, Node
+from .._kube.objects import HOSTNAME_LABEL, KubeObject, Node
 from .._kube.selectors import expression_matches, tolerates
 from .._values import Json
 from .demand import Demand, node_terms
 
-HOSTNAME = "kubernetes.io/hostname"
 NODE_NAME_FIELD = "metadata.name"
 RULES = (
     "node_name",
@@ -100,7 +99,7 @@ def node_refusal(demand: Demand, node: Node) -> Refusal | None:
         return Refusal("node_name", f"its template sets nodeName to {spec['nodeName']}")
     if unmet := unmet_selectors(spec, node):
         key = unmet[0]["key"]
-        if key in (HOSTNAME, NODE_NAME_FIELD):
+        if key in (HOSTNAME_LABEL, NODE_NAME_FIELD):
             return Refusal("node_name", f"it selects {_describe(unmet[0])}", key)
         found = f"have {key}={node.labels[key]}" if key in node.labels else "lack that label"
         detail = f"it selects {_describe(unmet[0])}, and the nodes it would go to {found}"

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from .._drain.classify import Classified
+from .._drain.classify import Classified, single_writer_claim
 from .._findings import Finding
 from .._kube import kinds
 from .._kube.objects import KubeObject, scaled
@@ -188,10 +188,7 @@ class Pins:
         rule, obstacles = pin.classified.rule, pin.classified.obstacles.values()
         if rule.has_commands or rule.settle or any(obstacle.passes for own in obstacles for obstacle in own):
             return "a rollout would not wait for its commands, settle time or hold marks"
-        single_writer = any(
-            not {"ReadWriteMany", "ReadOnlyMany"} & set(claim.spec.get("accessModes") or ())
-            for claim, _ in self._scenario.snapshot.volumes_of(pin.classified.leaving[0])
-        )
+        single_writer = single_writer_claim(pin.classified.leaving[0], self._scenario.snapshot)
         if pin.workload.kind == "Deployment" and not most_unavailable(pin.owner) and (no_overlap or single_writer):
             return "its rollout would wait for a pod that cannot start beside the old one"
         return ""

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from .._kube.objects import HOSTNAME_LABEL
 from .._kube.selectors import matches
 from .board import Nodes
 from .demand import Demand
-from .node_rules import HOSTNAME
 
 MOST_PODS = 60
 MOST_STEPS = 20_000
@@ -20,7 +20,7 @@ class _TooLongError(Exception):
 def _exclusive(demand: Demand) -> list[str]:
     """What a node has one of, as far as this pod is concerned."""
     apart = any(
-        term["topologyKey"] == HOSTNAME
+        term["topologyKey"] == HOSTNAME_LABEL
         and not term.keys() & {"namespaces", "namespaceSelector", "mismatchLabelKeys"}
         and matches(term.get("labelSelector"), demand.labels)
         for term in demand.required("podAntiAffinity")

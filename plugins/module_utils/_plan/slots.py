@@ -8,12 +8,12 @@ from collections.abc import Iterator
 
 from .._drain.classify import CORDON_TAINT, DRAIN_TAINT
 from .._kube import kinds
-from .._kube.objects import Node
+from .._kube.objects import HOSTNAME_LABEL, Node
 from .._kube.snapshot import Snapshot
 from .._values import Json
 from .demand import Demand, Port, ports_clash
 from .model import Scenario
-from .node_rules import HOSTNAME, Refusal, node_refusal
+from .node_rules import Refusal, node_refusal
 from .quantities import amounts, format_amount
 
 # The DaemonSet controller adds these to every pod it makes.
@@ -144,7 +144,7 @@ def fresh_slots(scenario: Scenario, slots: dict[str, Slot], daemon_pods: list[De
     fresh: dict[tuple[tuple[str, str], ...], Slot] = {}
     for name in sorted((scenario.destination or scenario.leaving) & slots.keys()) if scenario.can_grow else ():
         model = slots[name]
-        labels = {**model.node.labels, HOSTNAME: "a new node"}
+        labels = {**model.node.labels, HOSTNAME_LABEL: "a new node"}
         if (kind := tuple(sorted(labels.items()))) not in fresh:
             taints = [taint for taint in model.node.taints if not taint["key"].startswith(_PASSING_TAINTS)]
             node = Node(

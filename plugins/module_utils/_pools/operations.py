@@ -17,6 +17,8 @@ from .._values import Json, count, some, suggestion
 from .steps import carry_out
 
 EMPTINESS_KINDS = (kinds.NODES, kinds.DAEMON_SETS, kinds.CLAIMS, kinds.VOLUMES, kinds.ATTACHMENTS, kinds.PODS)
+STRAGGLER_ROUNDS = 5
+"""How often a removal that finds a late pod drains again."""
 
 
 class NotEmptyError(NodePoolError):

@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Protocol
 
+from .._errors import InputError
 from .._findings import Consents, Finding
 from .._kube.client import KubeClient
 from .._kube.connection import Connection
@@ -202,6 +203,10 @@ class Provider(Protocol):
     def permissions(self) -> list[Permission]:
         """What the provider's writes need of the Kubernetes API."""
         return []
+
+
+def deleted_meanwhile(name: str) -> InputError:
+    return InputError(f"Pool {name} was deleted meanwhile. Run again to create it.")
 
 
 def spec_changes(before: Json, after: Json, is_fixed: Callable[[str], bool]) -> list[Change]:

@@ -11,11 +11,11 @@ from .._values import Json, suggestion
 _KIND_NAMES = {str: "text", int: "a whole number", bool: "true or false", list: "a list", dict: "a map"}
 
 
-def check_pool_name(name: str, provider: str) -> None:
-    if not re.fullmatch(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?", name):
+def check_pool_name(name: str, provider: str, longest: int = 63) -> None:
+    if len(name) > longest or not re.fullmatch(r"[a-z]([-a-z0-9]*[a-z0-9])?", name):
         raise InputError(
-            f"{name!r} is not a legal {provider} pool name. Use up to 63 lower-case letters, digits and hyphens, "
-            "starting with a letter and not ending with a hyphen."
+            f"{name!r} is not a legal {provider} pool name. Use up to {longest} lower-case letters, digits and "
+            "hyphens, starting with a letter and not ending with a hyphen."
         )
 
 

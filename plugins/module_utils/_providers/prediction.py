@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from .._kube.objects import ZONE_LABEL, Node
+from .._kube.objects import HOSTNAME_LABEL, TYPE_LABEL, ZONE_LABEL, Node
 from .._values import Json
 from .base import Pool
 
-HOSTNAME_LABEL = "kubernetes.io/hostname"
-_TYPE_LABELS = ("node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type")
+_TYPE_LABELS = (TYPE_LABEL, "beta.kubernetes.io/instance-type")
 _ZONE_LABELS = (ZONE_LABEL, "failure-domain.beta.kubernetes.io/zone")
 # Set by the kubelet, the cloud or a storage driver. Any other label that the pool does not declare was added by hand.
 _INHERITED = ("kubernetes.io/os", "kubernetes.io/arch", "beta.kubernetes.io/", "failure-domain.", "topology.")

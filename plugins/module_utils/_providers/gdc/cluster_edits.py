@@ -6,14 +6,13 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
 from ..._errors import InputError
-from ..._values import Json, merged, suggestion
+from ..._values import Json, at, merged, put, suggestion
 from ..metal.inventory import Inventory, addresses, words
 from .rules import (
     ADDRESS_POOLS,
     SERVICE_CIDRS,
     address_range,
     checked_kubelet_config,
-    dig,
     network,
     with_kubelet_preview,
 )
@@ -24,11 +23,6 @@ Change = Callable[[Json], Json]
 PREVENT_DELETION = f"{GROUP}/prevent-deletion"
 MAINTENANCE_BLOCKS = "spec.maintenanceBlocks.cidrBlocks"
 _SECTIONS = {"control_plane": "controlPlane", "load_balancer": "loadBalancer"}
-
-
-def put(document: Json, path: str, value: object) -> Json:
-    patch = reduce(lambda inner, key: {key: inner}, reversed(path.split(".")), value)
-    return merged(document, patch)  # type: ignore[arg-type]
 
 
 def with_members(section: str, wanted: Sequence[str], cluster: Json) -> Json:
@@ -61,7 +55,7 @@ def cluster_edit(name: str, options: Json, inventory: Inventory) -> Edit:
     if options.get("login_user"):
         changes.append(partial(put, path="spec.nodeAccess.loginUser", value=options["login_user"]))
     for section in EMBEDDED_POOLS:
-        checked_kubelet_config(dig(options, f"spec.{section}.nodePoolSpec.kubeletConfig") or {}, f"spec.{section}")
+        checked_kubelet_config(at(options, f"spec.{section}.nodePoolSpec.kubeletConfig") or {}, f"spec.{section}")
     return Edit("Cluster", name, lambda cluster: reduce(lambda result, change: change(result), changes, cluster))
 
 
@@ -74,7 +68,7 @@ def _address_pool(pool: Json) -> Json:
 
 
 def _with_address_pool(pool: Json, cluster: Json) -> Json:
-    present = dig(cluster, ADDRESS_POOLS) or []
+    present = at(cluster, ADDRESS_POOLS) or []
     pools = [{**item, **pool} if item.get("name") == pool["name"] else item for item in present]
     is_new = all(item.get("name") != pool["name"] for item in present)
     return put(cluster, ADDRESS_POOLS, [*pools, pool] if is_new else pools)
@@ -82,7 +76,7 @@ def _with_address_pool(pool: Json, cluster: Json) -> Json:
 
 def _with_service_network(block: str, cluster: Json) -> Json:
     """The first block is the IPv4 one, also in a dual-stack cluster."""
-    present = dig(cluster, SERVICE_CIDRS) or []
+    present = at(cluster, SERVICE_CIDRS) or []
     if present and str(network(present[0], SERVICE_CIDRS)) == block:
         return cluster
     return put(cluster, SERVICE_CIDRS, [block, *present[1:]])
@@ -94,12 +88,12 @@ def _with_annotations(annotations: Json, cluster: Json) -> Json:
 
 
 def _with_bypass(wanted: bool, cluster: Json) -> Json:
-    is_set = bool(dig(cluster, "spec.bypassPreflightCheck"))
+    is_set = bool(at(cluster, "spec.bypassPreflightCheck"))
     return cluster if is_set == wanted else put(cluster, "spec.bypassPreflightCheck", wanted)
 
 
 def document_edit(document: Json, namespace: str) -> Edit:
-    kind, name = str(document.get("kind")), dig(document, "metadata.name")
+    kind, name = str(document.get("kind")), at(document, "metadata.name")
     if kind not in EXTRA_KINDS:
         raise InputError(f"A document of kind {kind}.{suggestion(kind, EXTRA_KINDS)} Use: {', '.join(EXTRA_KINDS)}.")
     if not isinstance(name, str) or not name:
@@ -114,7 +108,7 @@ def document_edit(document: Json, namespace: str) -> Edit:
 
 
 def with_maintenance(machines: Sequence[str], is_wanted: bool, cluster: Json) -> Json:
-    blocks = dig(cluster, MAINTENANCE_BLOCKS) or []
+    blocks = at(cluster, MAINTENANCE_BLOCKS) or []
     if is_wanted:
         new = [address for address in machines if not any(_covers(block, address) for block in blocks)]
         return put(cluster, MAINTENANCE_BLOCKS, blocks + new) if new else cluster

@@ -8,11 +8,10 @@ from dataclasses import replace
 
 from ..._errors import InputError, NodePoolError
 from ..._findings import Finding
-from ..._kube.objects import KubeObject, Node
+from ..._kube.objects import TYPE_LABEL, KubeObject, Node
 from ..._values import Json, merge_patch, merged, some, suggestion
-from ..base import Done, Intent, Permission, Pool, PoolRequest, ProviderContext, Step, Waiting
+from ..base import Done, Intent, Permission, Pool, PoolRequest, ProviderContext, Step, Waiting, deleted_meanwhile
 from ..metal.inventory import DESIGN_KEYS, Machine, addresses, node_at
-from ..metal.marks import TYPE_LABEL
 from ..metal.provider import HAND_OVER, MACHINE_FIELDS, MetalProvider, lasting, machines_of
 from .readiness import is_reconciled, pool_ready
 from .rules import checked_kubelet_config, with_fitting_upgrade, with_kubelet_preview
@@ -122,7 +121,7 @@ class GdcProvider(MetalProvider):
     def update(self, wanted: Pool, nodes: Sequence[Node]) -> Step:
         if item := self.site.find("NodePool", wanted.name):
             return self._converge(wanted, item, nodes)
-        raise InputError(f"Pool {wanted.name} was deleted meanwhile. Run again to create it.")
+        raise deleted_meanwhile(wanted.name)
 
     def _converge(self, wanted: Pool, item: KubeObject | None, nodes: Sequence[Node]) -> Step:
         current = _observed(item, nodes) if item else None

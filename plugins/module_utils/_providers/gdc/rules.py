@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..._errors import InputError
-from ..._values import Json, flattened, merged
+from ..._values import Json, at, flattened, merged
 
 KUBELET_PREVIEW = "preview.baremetal.cluster.gke.io/custom-kubelet"
 _IMMUTABLE = (
@@ -26,13 +26,6 @@ _IMMUTABLE = (
 )
 SERVICE_CIDRS = "spec.clusterNetwork.services.cidrBlocks"
 ADDRESS_POOLS = "spec.loadBalancer.addressPools"
-
-
-def dig(document: Json, path: str) -> Any:
-    value: Any = document
-    for key in path.split("."):
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def within(written: Any, live: Any) -> bool:
@@ -67,7 +60,7 @@ def checked_kubelet_config(config: object, where: str) -> Json:
 
 def with_kubelet_preview(cluster: Json) -> Json:
     """Before 1.16, a kubeletConfig needs an annotation on the Cluster."""
-    version = [int(part) for part in re.findall(r"\d+", str(dig(cluster, "spec.anthosBareMetalVersion")))[:2]]
+    version = [int(part) for part in re.findall(r"\d+", str(at(cluster, "spec.anthosBareMetalVersion")))[:2]]
     if version and version < [1, 16]:
         return merged(cluster, {"metadata": {"annotations": {KUBELET_PREVIEW: "enable"}}})
     return cluster
@@ -75,7 +68,7 @@ def with_kubelet_preview(cluster: Json) -> Json:
 
 def with_fitting_upgrade(spec: Json) -> Json:
     """A pool's spec, with its parallel upgrade cut down to what its size allows."""
-    parallel, size = dig(spec, "upgradeStrategy.parallelUpgrade"), len(spec.get("nodes") or ())
+    parallel, size = at(spec, "upgradeStrategy.parallelUpgrade"), len(spec.get("nodes") or ())
     if not isinstance(parallel, dict):
         return spec
     if not all(isinstance(value, int) for value in parallel.values()):
@@ -95,17 +88,17 @@ def _differs(live: Any, wanted: Any, is_whole: bool) -> bool:
 def refusals(live: Json, wanted: Json, is_whole: bool = False) -> Iterator[str]:
     """Why the Cluster cannot become `wanted`. Unless it `is_whole`, a field that it leaves out keeps its value."""
     for field in _IMMUTABLE:
-        before, after = (flattened({field: dig(document, field)}) for document in (live, wanted))
+        before, after = (flattened({field: at(document, field)}) for document in (live, wanted))
         after = dict.fromkeys(before) | after
         for path in (path for path, value in after.items() if _differs(before.get(path), value, is_whole)):
             remedy = "Use bmctl upgrade." if "Version" in path else "It takes a new cluster."
             yield f"{path} is immutable, and cannot go from {before.get(path)!r} to {after[path]!r}. {remedy}"
-    old_pools, new_pools = (dig(document, ADDRESS_POOLS) or [] for document in (live, wanted))
+    old_pools, new_pools = (at(document, ADDRESS_POOLS) or [] for document in (live, wanted))
     for pool in old_pools:
         if not any(new.get("name") == pool.get("name") and within(new, pool) for new in new_pools):
             yield f"The address pool {pool.get('name')} cannot be changed or removed. Add another one instead."
-    yield from _shrunk_networks(dig(live, SERVICE_CIDRS) or [], dig(wanted, SERVICE_CIDRS) or [])
-    if dig(wanted, "spec.loadBalancer.nodePoolSpec") and not dig(live, "spec.loadBalancer.nodePoolSpec"):
+    yield from _shrunk_networks(at(live, SERVICE_CIDRS) or [], at(wanted, SERVICE_CIDRS) or [])
+    if at(wanted, "spec.loadBalancer.nodePoolSpec") and not at(live, "spec.loadBalancer.nodePoolSpec"):
         yield "A load-balancer pool cannot be added once a cluster exists. Its control-plane nodes do the balancing."
 
 

@@ -14,14 +14,14 @@ from ..._plan.render import finding_lines
 from ..._pools.operations import EMPTINESS_KINDS, refuse_unless_empty
 from ..._pools.steps import carry_out
 from ..._session import Session
-from ..._values import Json, some
+from ..._values import Json, at, some
 from ..base import Done, Step, Waiting
 from ..metal.inventory import Inventory, Machine, addresses, node_at
 from .cluster_edits import cluster_edit, document_edit
 from .provider import GdcProvider
 from .quorum import check_members
 from .readiness import is_reconciled, is_stalled, stalled_error
-from .rules import dig, refusals
+from .rules import refusals
 from .site import EMBEDDED_POOLS, embedded_machines
 from .writer import Edit
 
@@ -55,7 +55,7 @@ class ClusterUpdate:
         wanted = edits[0].change(live)
         if causes := list(refusals(live, wanted, is_whole=True)):
             raise InputError("\n".join([f"Cluster {self.site.name} was not changed.", *causes]))
-        if any(edit.kind == "NetworkGatewayGroup" and edit.change for edit in edits) and not dig(
+        if any(edit.kind == "NetworkGatewayGroup" and edit.change for edit in edits) and not at(
             live, "spec.clusterNetwork.advancedNetworking"
         ):
             raise InputError("A NetworkGatewayGroup needs a cluster that was created with advancedNetworking: true.")
@@ -87,7 +87,7 @@ class ClusterUpdate:
         self.refuse_if_taken({a for key in after for a in addresses(after[key]) if a not in addresses(before[key])})
         leaving = _leaving(live, wanted)
         peers = [
-            item for peer in dig(wanted, "loadBalancer.bgpPeers") or () for item in peer.get("controlPlaneNodes", ())
+            item for peer in at(wanted, "loadBalancer.bgpPeers") or () for item in peer.get("controlPlaneNodes", ())
         ]
         if listed := set(addresses(leaving)) & set(peers):
             raise InputError(

@@ -16,10 +16,10 @@ from ..._kube.connection import read_kubeconfig
 from ..._kube.objects import KubeObject
 from ..._plan.render import finding_lines
 from ..._programs import run_program
-from ..._values import Json, merge_patch, parse_duration
+from ..._values import Json, at, merge_patch, parse_duration
 from .cluster_file import ClusterFile, identity
 from .drift import drift
-from .rules import dig, refusals
+from .rules import refusals
 from .site import EXTRA_KINDS, Site
 
 WORKSPACE = "bmctl-workspace"
@@ -126,7 +126,7 @@ class Writer:
 
     def _is_ours(self, kind: str, document: Json) -> bool:
         if kind == "NodePool":
-            return dig(document, "spec.clusterName") in (None, self._site.name)
+            return at(document, "spec.clusterName") in (None, self._site.name)
         return kind in EXTRA_KINDS or (kind == "Cluster" and document["metadata"]["name"] == self._site.name)
 
     def is_pending(self, edit: Edit) -> bool:

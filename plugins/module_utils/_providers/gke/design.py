@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import math
-import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from ..._errors import InputError
-from ..._values import Json, count, merged
+from ..._values import Json, at, count, merged
 from ..base import Pool, PoolRequest
+from ..fields import check_pool_name
 from . import versions
-from .fields import NOT_COPIED, OUTPUT_ONLY, at, check_sendable, is_gkes_own, typed, without
+from .fields import NOT_COPIED, OUTPUT_ONLY, check_sendable, is_gkes_own, typed, without
 
 MAX_LABEL_CHARACTERS = 1024
 _PER_ZONE = ("min_node_count", "max_node_count")
@@ -36,11 +36,7 @@ class Designer:
     warn: Callable[[str], None]
 
     def design(self, request: PoolRequest, base: Pool | None) -> Pool:
-        if not re.fullmatch(r"[a-z]([-a-z0-9]{0,38}[a-z0-9])?", request.name):
-            raise InputError(
-                f"{request.name!r} is not a legal GKE pool name. Use up to 40 lower-case letters, digits and hyphens, "
-                "starting with a letter and not ending with a hyphen."
-            )
+        check_pool_name(request.name, "GKE", longest=40)
         exists = base is not None and base.name == request.name
         overrides = _overrides(request)
         asked_version = _one_of("version", overrides.pop("version", None), request.version)

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ..._values import Json, flattened
+from ..._values import Json, at, flattened
 from ..base import Change, Pool
-from .fields import at
 from .versions import satisfies
 
 # GKE replaces each of these as a whole. Any other update recreates nodes, or might, and so would bypass the drain:

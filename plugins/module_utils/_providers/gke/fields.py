@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..._errors import InputError
-from ..._values import Json, merged, one_line, suggestion, try_duration
+from ..._values import Json, at, one_line, put, suggestion, try_duration
 
 SET_AFRESH = ("name", "initial_node_count", "version")
 OUTPUT_ONLY = (
@@ -60,21 +60,10 @@ RESERVED_METADATA = (
 _UNORDERED = ("locations", "config.oauth_scopes", "config.tags", "config.taints")
 
 
-def at(spec: Json, path: str) -> Any:
-    """The value at a dotted path, or None."""
-    value: Any = spec
-    for key in path.split("."):
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
 def without(spec: Json, paths: Iterable[str]) -> Json:
     for path in paths:
         if at(spec, path) is not None:
-            patch: Any = None
-            for key in reversed(path.split(".")):
-                patch = {key: patch}
-            spec = merged(spec, patch)
+            spec = put(spec, path, None)
     return spec
 
 

@@ -7,12 +7,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..._kube.objects import Node
-from ..._values import Json
+from ..._kube.objects import EXCLUDE_FROM_BALANCERS, Node
+from ..._values import Json, at
 from ..base import Pool
 from ..prediction import predicted_nodes
 from .autopilot import POOL_LABEL
-from .fields import SANDBOX_KEY, at
+from .fields import SANDBOX_KEY
 
 GPU = "nvidia.com/gpu"
 DEFAULT_MAX_PODS = 110
@@ -79,7 +79,7 @@ def predict(wanted: Pool, like: Pool | None, machine: MachineType | None, cluste
         f"{_OWN}gke-provisioning": next((kind for kind in ("spot", "preemptible") if config.get(kind)), "standard"),
         f"{_OWN}gke-accelerator": gpus[0].get("accelerator_type") if gpus else None,
         SANDBOX_KEY: "gvisor" if at(config, "sandbox_config.type") == "GVISOR" else None,
-        "node.kubernetes.io/exclude-from-external-load-balancers": None,
+        EXCLUDE_FROM_BALANCERS: None,
         **dict.fromkeys(("kubernetes.io/arch", "beta.kubernetes.io/arch"), "arm64" if arm else "amd64"),
         **dict.fromkeys(("kubernetes.io/os", "beta.kubernetes.io/os"), "windows" if windows else "linux"),
     }

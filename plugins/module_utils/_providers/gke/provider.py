@@ -11,7 +11,7 @@ from ..._errors import InputError
 from ..._findings import Finding
 from ..._kube.objects import Node
 from ..._values import Json, count, one_line, some
-from ..base import Change, Done, Intent, Pool, PoolRequest, Provider, ProviderContext, Step, Waiting
+from ..base import Change, Done, Intent, Pool, PoolRequest, Provider, ProviderContext, Step, Waiting, deleted_meanwhile
 from . import drift
 from .access import check_same_cluster, described_connection
 from .api import GoogleApi
@@ -89,7 +89,7 @@ class GkeProvider(Provider):
             return waiting
         raw = self._changeable(name, nodes)
         if raw is None:
-            raise InputError(f"Pool {name} was deleted meanwhile. Run again to create it.")
+            raise deleted_meanwhile(name)
         counts = self._groups.counts(groups_of(raw))
         current = self._observed(raw, nodes, counts)
         changes = drift.changes(current, wanted)

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 from ..._findings import Finding
 from ..._kube.client import ApiError, KubeClient
-from ..._values import Json, count, some
+from ..._values import Json, at, count, some
 from ..base import Intent, Pool
 from .api import GoogleApi
 from .catalogue import Catalogue
-from .fields import at, unknown_fields
+from .fields import unknown_fields
 from .machines import family, max_pods
 from .versions import numbers
 

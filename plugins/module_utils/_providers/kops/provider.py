@@ -22,6 +22,7 @@ from ..base import (
     ProviderContext,
     Step,
     Waiting,
+    deleted_meanwhile,
     spec_changes,
 )
 from ..prediction import predicted_nodes
@@ -224,7 +225,7 @@ class KopsProvider(Provider):
     def _existing(self, now: Inventory, name: str) -> Json:
         if group := self._find(now, name):
             return group
-        raise InputError(f"Pool {name} was deleted meanwhile. Run again to create it.")
+        raise deleted_meanwhile(name)
 
 
 def _minor(version: str) -> tuple[int, ...]:

@@ -8,9 +8,8 @@ from collections.abc import Sequence
 
 from ..._errors import NodePoolError
 from ..._kube.client import ApiError, KubeClient
-from ..._kube.objects import PREFIX, Node
+from ..._kube.objects import PREFIX, TYPE_LABEL, Node
 from ..._values import Json
-from ..metal.marks import TYPE_LABEL
 
 CONFIG_MAPS = "/api/v1/namespaces/kube-system/configmaps"
 NAME = "kubeadm-node-pools"

@@ -9,13 +9,13 @@ from ..._errors import InputError, NodePoolError
 from ..._findings import Finding
 from ..._kube import kinds
 from ..._kube.client import ApiError
-from ..._kube.objects import Node
+from ..._kube.objects import TYPE_LABEL, Node
 from ..._kube.selectors import matches, parse_selector
-from ..._values import Json, merge_patch, some, suggestion
+from ..._values import Json, as_text, merge_patch, some, suggestion
 from ..base import Change, Done, Intent, Permission, Pool, PoolRequest, ProviderContext, RunTasks, Step, Waiting
 from ..metal.inventory import Machine, addresses, as_host, node_at
-from ..metal.marks import TYPE_LABEL, checked_labels
-from ..metal.provider import HAND_OVER, MACHINE_FIELDS, MetalProvider, is_control_plane, lasting, machines_of, task_file
+from ..metal.marks import checked_labels
+from ..metal.provider import HAND_OVER, MACHINE_FIELDS, MetalProvider, lasting, machines_of, task_file
 from .bootstrap import ClusterInfo, revoke_token
 from .designs import Designs, is_chosen, kubelet_may_set, plain_taints, shared_by
 from .host import fingerprint
@@ -86,7 +86,7 @@ class KubeadmProvider(MetalProvider):
     def review(self, intent: Intent) -> list[Finding]:
         findings = super().review(intent)
         leaving = intent.leaving.nodes if intent.leaving and intent.managed else ()
-        for node in filter(is_control_plane, leaving):
+        for node in (node for node in leaving if node.control_plane):
             cause = "It is a control-plane node with a worker pool's label, and would be reset with that pool."
             remedy = f"Remove the label: kubectl label node {node.name} {self._label}-"
             findings.append(Finding("blocked", "control_plane_machine", f"Node {node.name}", cause, remedy))
@@ -183,7 +183,7 @@ class KubeadmProvider(MetalProvider):
         """The reset comes first: the Node is all that tells a later run which machine still needs one."""
         hosts = []
         for node in leaving:
-            if is_control_plane(node) or not node.addresses:
+            if node.control_plane or not node.addresses:
                 problem = "is a control-plane node" if node.addresses else "has no address"
                 raise NodePoolError(f"{node.name} {problem}, and is not reset. Remove its label {self._label}.")
             if self._inventory.has_finished(receipt := f"reset {node.uid}"):
@@ -228,7 +228,7 @@ class KubeadmProvider(MetalProvider):
 
 
 def _as_flag(value: object) -> str | None:
-    return None if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    return None if value is None else as_text(value)
 
 
 def _marks(node: Node, spec: Json, before: Json) -> tuple[dict[str, str], list[Json]]:

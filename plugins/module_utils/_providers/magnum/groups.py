@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from ..._errors import InputError
 from ..._kube.objects import Node
-from ..._values import Json, merged
+from ..._values import Json, as_text, merged
 from ..base import Pool, PoolRequest
 from ..fields import check_pool_name, settled_sizes, typed_fields, with_option
 from .drivers import HELM, Driver
@@ -56,7 +56,7 @@ class Groups:
 
     def _fell_short(self, group: Json, nodes: Sequence[Node]) -> bool:
         """Whether its count may include servers that never came. While each worker names its group, none is unseen."""
-        workers = (node for node in nodes if "node-role.kubernetes.io/control-plane" not in node.labels)
+        workers = (node for node in nodes if not node.control_plane)
         is_stuck = group["status"] in ("CREATE_IN_PROGRESS", "CREATE_FAILED", "UPDATE_FAILED")
         return is_stuck and all(self.driver.group_label in node.labels for node in workers)
 
@@ -77,7 +77,7 @@ class Groups:
                 "A node group with the role master is the control plane, and no pool. Choose another role."
             )
         if "labels" in spec:  # Magnum stores them as text.
-            spec["labels"] = {key: _text(value) for key, value in spec["labels"].items()}
+            spec["labels"] = {key: as_text(value) for key, value in spec["labels"].items()}
         size = (len(base.nodes) or base.size) if base and is_new else inherited[SIZE]
         ceiling = base.max_size if base and base.max_size is not None else 1 << 30
         asked = (overrides.get(LOW), overrides.get(SIZE), overrides.get(HIGH))
@@ -95,7 +95,3 @@ class Groups:
         # A maximum that is only implied is spelt out when it would move with the size.
         scaling = {LOW: spec[LOW], HIGH: high if self.driver is HELM else spec.get(HIGH)} if scales else None
         return Pool(name, spec[SIZE], spec.get("flavor_id"), None, spec, scaling, spec[LOW], high)
-
-
-def _text(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)

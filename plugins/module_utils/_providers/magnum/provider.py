@@ -11,7 +11,19 @@ from ..._kube.client import ApiError
 from ..._kube.kinds import NODES
 from ..._kube.objects import Node
 from ..._values import Json, some
-from ..base import Change, Done, Intent, Pool, PoolRequest, Provider, ProviderContext, Step, Waiting, spec_changes
+from ..base import (
+    Change,
+    Done,
+    Intent,
+    Pool,
+    PoolRequest,
+    Provider,
+    ProviderContext,
+    Step,
+    Waiting,
+    deleted_meanwhile,
+    spec_changes,
+)
 from ..openstack.capacity import Capacity
 from ..openstack.cloud import Cloud, CloudError
 from ..openstack.servers import Servers, server_id
@@ -215,7 +227,7 @@ class MagnumProvider(Provider):
     def _existing(self, name: str) -> Json:
         if group := self._find(name):
             return group
-        raise InputError(f"Pool {name} was deleted meanwhile. Run again to create it.")
+        raise deleted_meanwhile(name)
 
     def _groups(self, nodes: Sequence[Node] | None = None) -> Groups:
         if self._known is None:

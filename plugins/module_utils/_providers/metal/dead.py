@@ -13,7 +13,7 @@ from ..._session import Session
 from ..._values import Json, suggestion
 from ..base import Step
 from .inventory import node_addresses, node_at
-from .provider import MetalProvider, is_control_plane, machines_of
+from .provider import MetalProvider, machines_of
 
 
 def remove_dead_node(session: Session) -> Json:
@@ -47,7 +47,7 @@ def remove_dead_node(session: Session) -> Json:
 
 
 def _refuse_if_alive(node: Node | None) -> None:
-    if node and is_control_plane(node):
+    if node and node.control_plane:
         raise InputError(
             f"{node.name} is a control-plane node, whose etcd member would stay behind. On Google Distributed Cloud, "
             "use replace_control_plane_node with nodepool_force_remove."

@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 
 from ..._errors import InputError
-from ..._values import Json, parse_choice
+from ..._values import Json, as_text, parse_choice
 
-TYPE_LABEL = "node.kubernetes.io/instance-type"
 _NAME = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _KEY = rf"([a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_NAME}"
 _EFFECTS = {effect.lower(): effect for effect in ("NoSchedule", "PreferNoSchedule", "NoExecute")}
@@ -33,7 +32,7 @@ def checked_taints(taints: object) -> list[Json]:
 
 
 def _pair(key: object, value: object, what: str) -> tuple[str, str]:
-    text = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    text = "" if value is None else as_text(value)
     if not re.fullmatch(_KEY, str(key)) or not re.fullmatch(f"({_NAME})?", text):
         raise InputError(
             f"{f'{key}={text}'!r} is not a legal {what}. Its name and value take up to 63 letters, digits, hyphens, "

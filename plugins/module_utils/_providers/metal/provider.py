@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,23 +10,18 @@ from dataclasses import replace
 from ..._errors import InputError
 from ..._findings import Finding
 from ..._kube import kinds
-from ..._kube.objects import Node
+from ..._kube.objects import HOSTNAME_LABEL, TYPE_LABEL, Node
 from ..._values import Json, count, merged, some
 from ..base import Batch, Change, Intent, Pool, PoolRequest, Provider, ProviderContext, RunTasks, Step, spec_changes
-from ..fields import typed_fields
-from ..prediction import HOSTNAME_LABEL, predicted_nodes
+from ..fields import check_pool_name, typed_fields
+from ..prediction import predicted_nodes
 from .inventory import Inventory, Machine, addresses, as_address, as_host, node_at, words
-from .marks import TYPE_LABEL, checked_labels, checked_taints
+from .marks import checked_labels, checked_taints
 
-CONTROL_PLANE_LABELS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 MACHINE_FIELDS = ("group", "addresses", "nodes")
 HAND_OVER = "hand_over"
 """In a request and a design, how many of the old pool's machines come at a time. It is never written anywhere."""
 MAX_BATCHES = 40
-
-
-def is_control_plane(node: Node) -> bool:
-    return any(label in node.labels for label in CONTROL_PLANE_LABELS)
 
 
 def machines_of(pool: Pool) -> list[Machine]:
@@ -70,7 +64,7 @@ class MetalProvider(Provider):
 
     def _reserved(self, nodes: Sequence[Node]) -> dict[str, str]:
         """The addresses that no worker pool may have, and what each is."""
-        return {address: "control-plane" for node in nodes if is_control_plane(node) for address in node.addresses}
+        return {address: "control-plane" for node in nodes if node.control_plane for address in node.addresses}
 
     def _own_labels(self, node: Node, pool: Pool) -> dict[str, str]:
         """The labels that a machine takes along when it is handed over."""
@@ -84,27 +78,21 @@ class MetalProvider(Provider):
         return self._seen
 
     def _designed(self, request: PoolRequest, base: Pool | None) -> Pool:
-        if not re.fullmatch(r"[a-z]([-a-z0-9]{0,38}[a-z0-9])?", request.name) and not (
-            base and base.name == request.name
-        ):
-            raise InputError(
-                f"{request.name!r} is not a legal pool name. Use up to 40 lower-case letters, digits and hyphens, "
-                "starting with a letter and not ending with a hyphen."
-            )
+        if base is None or base.name != request.name:
+            check_pool_name(request.name, "bare-metal", longest=40)
         overrides = {key: value for key, value in request.spec.items() if key not in MACHINE_FIELDS}
         spec = merged(base.spec if base else {}, overrides)
-        if not (batch_size := typed_fields({HAND_OVER: spec.pop(HAND_OVER, 0)}, {HAND_OVER: int}, "the spec"))[
-            HAND_OVER
-        ]:
-            batch_size = {}
+        batch_size = typed_fields({HAND_OVER: spec.pop(HAND_OVER, 0)}, {HAND_OVER: int}, "the spec")[HAND_OVER]
         labels = checked_labels(spec.pop("labels", None) or {})
         if request.machine_type:
             labels |= checked_labels({TYPE_LABEL: request.machine_type})
         if claimed := labels.keys() & self._pool_labels(request.name).keys():
             raise InputError(f"The label {min(claimed)} follows from the pool's name. Remove it from the spec.")
         taints = checked_taints(spec.pop("taints", None) or [])
-        spec |= {key: value for key, value in (("labels", labels), ("taints", taints)) if value}
-        pool = Pool(request.name, 0, labels.get(TYPE_LABEL), request.version, spec | batch_size)
+        spec |= {
+            key: value for key, value in (("labels", labels), ("taints", taints), (HAND_OVER, batch_size)) if value
+        }
+        pool = Pool(request.name, 0, labels.get(TYPE_LABEL), request.version, spec)
         return self._with_machines(pool, self._choose_machines(request, base, bool(batch_size)))
 
     def _choose_machines(self, request: PoolRequest, base: Pool | None, hands_over: bool) -> list[Machine]:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from ..._errors import InputError, MissingLibraryError, NodePoolError
 from ..._files import parse_yaml, read_text
 from ..._run import Run
-from ..._values import Json, format_duration, one_line, suggestion
+from ..._values import Json, format_duration, one_line, suggestion, values_under
 
 T = TypeVar("T")
 
@@ -194,9 +194,4 @@ def _check_cloud(name: str | None, known: list[str]) -> None:
 
 
 def _secrets_in(value: object) -> set[str]:
-    if isinstance(value, list):
-        return set().union(*map(_secrets_in, value))
-    if not isinstance(value, dict):
-        return set()
-    own = {str(item) for key, item in value.items() if item and str(key).lower().endswith(_SECRET_WORDS)}
-    return own.union(*map(_secrets_in, value.values()))
+    return values_under(value, lambda key: key.lower().endswith(_SECRET_WORDS))

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._kube.client import KubeClient
 from ..._kube.kinds import ENDPOINT_SLICES, SERVICES, VOLUMES
-from ..._kube.objects import EndpointSlice, Node, Service
+from ..._kube.objects import EXCLUDE_FROM_BALANCERS, EndpointSlice, Node, Service
 from ..._values import Json, some
 from ..base import Done, Step, Waiting
 from .cloud import Cloud, CloudError
@@ -16,7 +16,6 @@ from .cloud import Cloud, CloudError
 BALANCER_ID = "loadbalancer.openstack.org/load-balancer-id"
 # Such a Service's members are whichever nodes it selects, which need not be green.
 _NODE_SELECTOR = "loadbalancer.openstack.org/node-selector"
-_NEVER_MEMBERS = {"node.kubernetes.io/exclude-from-external-load-balancers", "node-role.kubernetes.io/control-plane"}
 MEMBERSHIP_SECONDS = 300.0
 
 
@@ -95,7 +94,8 @@ class Servers:
     def _absent(self, service: Service, members: list[Any], staying: Sequence[Node]) -> str | None:
         """Waited for only a while: the cloud controller's own settings, which we cannot see, may leave nodes out."""
         listed = {word for item in members for word in (item.name, item.address)}
-        eligible = (node for node in staying if node.usable and not node.labels.keys() & _NEVER_MEMBERS)
+        workers = (node for node in staying if not node.control_plane)
+        eligible = (node for node in workers if node.usable and EXCLUDE_FROM_BALANCERS not in node.labels)
         absent = some(node.name for node in eligible if not listed.intersection([node.name, *node.addresses]))
         if not absent or _NODE_SELECTOR in service.annotations:
             return None

@@ -21,6 +21,7 @@ from ..base import (
     ProviderContext,
     Step,
     Waiting,
+    deleted_meanwhile,
     spec_changes,
 )
 from ..fields import check_pool_name
@@ -156,7 +157,7 @@ class OvhProvider(Provider):
     def update(self, wanted: Pool, nodes: Sequence[Node]) -> Step:
         current = self._find(wanted.name)
         if current is None:
-            raise InputError(f"Pool {wanted.name} was deleted meanwhile. Run again to create it.")
+            raise deleted_meanwhile(wanted.name)
         size = self._shrinks.size_for(wanted, with_defaults(current.spec)["desiredNodes"])
         if size != wanted.size:
             wanted = _pool(
