@@ -2,7 +2,8 @@ from __future__ import annotations
 
 from ..module_utils._values import Json
 from ..plugin_utils._action import LiveAction
-from ..plugin_utils._machines import find_task_file, with_hosts
+from ..plugin_utils._machines import with_hosts
+from ..plugin_utils._task_files import maintenance_tasks
 
 
 class ActionModule(LiveAction):
@@ -10,7 +11,7 @@ class ActionModule(LiveAction):
 
     def arguments(self, variables: Json) -> Json:
         arguments = super().arguments(variables)
-        self._tasks_file = find_task_file(arguments.get("tasks"), variables)
+        self._tasks_file = maintenance_tasks(arguments.get("tasks"), variables)
         return arguments
 
     def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:

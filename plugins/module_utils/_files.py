@@ -1,8 +1,10 @@
-"""Reads users' YAML files, within stated limits."""
+"""Reads users' files within stated limits, and writes ours whole or not at all."""
 
 from __future__ import annotations
 
 import codecs
+import contextlib
+import os
 from typing import Any
 
 from ._errors import InputError, MissingLibraryError
@@ -28,6 +30,18 @@ def read_text(path: str, what: str) -> str:
         return data.decode(encoding)
     except UnicodeDecodeError:
         raise InputError(f"The {what} {path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def replace_file(path: str, text: str) -> None:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    unfinished = f"{path}.{os.getpid()}.tmp"
+    try:
+        with open(unfinished, "w", encoding="utf-8", errors="replace") as file:
+            file.write(text)
+        os.replace(unfinished, path)
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.remove(unfinished)
 
 
 def parse_yaml(text: str, what: str) -> list[Any]:

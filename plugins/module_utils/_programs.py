@@ -25,19 +25,30 @@ class Ended:
     stderr: str = ""
     failure: str = ""
     """Empty on success; else the rest of a sentence that starts with the program's name."""
+    status: int | None = None
+    """None if it did not start, or did not end."""
+    is_cut: bool = False
+    """`stdout` is only the last MAX_OUTPUT bytes."""
 
 
 def run_program(
-    run: Run, argv: Sequence[str], timeout: float, cwd: str | None = None, environment: Mapping[str, str] | None = None
+    run: Run,
+    argv: Sequence[str],
+    timeout: float,
+    cwd: str | None = None,
+    environment: Mapping[str, str] | None = None,
+    given: str = "",
 ) -> Ended:
-    """No shell, and no input, so a prompt fails instead of hanging. `environment` joins the module's own."""
-    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+    """No shell, and no input but `given`, so a prompt fails instead of hanging. `environment` joins the module's."""
+    with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+        stdin.write(given.encode())
+        stdin.seek(0)
         try:
             process = subprocess.Popen(
                 argv,
                 cwd=cwd,
                 env={**os.environ, **(environment or {})},
-                stdin=subprocess.DEVNULL,
+                stdin=stdin,
                 stdout=stdout,
                 stderr=stderr,
                 start_new_session=True,
@@ -54,11 +65,12 @@ def run_program(
             if is_late := process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
-        out, err = _tail(stdout), _tail(stderr)
+        out, err, is_cut = _tail(stdout), _tail(stderr), stdout.tell() > MAX_OUTPUT
     if is_late:
         return Ended(out, err, f"did not end within {format_duration(timeout)}")
     said = one_line(f"{out}\n{err}".strip()[-_QUOTED:], _QUOTED)
-    return Ended(out, err, f"exits with {process.returncode}: {said}".rstrip(": ") if process.returncode else "")
+    failure = f"exits with {process.returncode}: {said}".rstrip(": ") if process.returncode else ""
+    return Ended(out, err, failure, process.returncode, is_cut)
 
 
 def _tail(file: IO[bytes]) -> str:

@@ -74,7 +74,7 @@ by_hand:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils import _fast_start  # noqa: F401
-from ..module_utils._fleet.converge import scale
+from ..module_utils._fleet.scale import scale
 from ..module_utils._module import run_module
 from ..module_utils._options.modules import POOL_SCALING
 

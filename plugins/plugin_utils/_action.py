@@ -6,12 +6,11 @@ import getpass
 import json
 import multiprocessing
 import os
-import re
 import socket
 from collections.abc import Mapping
 from typing import Any
 
-from ansible import constants, context
+from ansible import constants
 from ansible.errors import AnsibleError
 from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.action import ActionBase
@@ -22,20 +21,15 @@ from ..module_utils._errors import InputError
 from ..module_utils._kube.connection import is_path
 from ..module_utils._options.modules import SPECS
 from ..module_utils._run import ENVIRONMENT_KEY, process_birth
-from ..module_utils._values import Json, one_line
+from ..module_utils._values import Json, one_line, to_json
+from ._command_line import command_arguments
 from ._inventory import with_delegates, with_inventory
 from ._progress import ProgressTail
-from ._variables import check_hooks, options_from_variables, refuse_shared_credential, task_file_places
+from ._task_files import check_hooks
+from ._variables import options_from_variables, refuse_shared_credential
 
 # What a role has worked out for the roles that it includes. Unlike their variables, `-e` cannot override it.
 _ROLE_OPTIONS = "__nodepool_options"
-
-_PLAIN_VARIABLES = frozenset(
-    (
-        *("hosts", "provider", "kubeconfig", "context", "namespace", "manage_pools", "machine_type", "size", "version"),
-        *("allow", "soak", "timeout", "on_failure"),
-    )
-)
 
 
 class LiveAction(ActionBase):
@@ -57,7 +51,7 @@ class LiveAction(ActionBase):
         if birth is None:
             return {**result, "failed": True, "msg": "ansible-playbook has ended."}
         run: Json = {"cluster": cluster, "holder": f"{_user()}@{socket.gethostname()} (pid {pid}.{birth}, {cluster})"}
-        run["command_arguments"], run["command_is_whole"] = _command_arguments()
+        run["command_arguments"], run["command_is_whole"] = command_arguments()
 
         def show(text: str) -> None:
             if not self._task.no_log:
@@ -87,16 +81,14 @@ class LiveAction(ActionBase):
             arguments = {**options_from_variables(SPECS[self.module], variables, template), **arguments}
             if _ROLE_OPTIONS in variables:
                 arguments.update(item for item in template(_ROLE_OPTIONS).items() if item[0] in SPECS[self.module])
-            check_hooks(arguments.get("hooks"), task_file_places(variables))
+            check_hooks(arguments.get("hooks"), variables)
             refuse_shared_credential(arguments, len(variables.get("ansible_play_hosts_all", ())), os.environ)
         arguments = with_inventory(SPECS[self.module], arguments, variables, template)
         kubeconfig = arguments.get("kubeconfig")
         if kubeconfig and not is_path(kubeconfig):
             # Ansible logs a module's options before the module could mark the secrets among them.
             del arguments["kubeconfig"]
-            arguments["kubeconfig_content"] = (
-                json.dumps(kubeconfig, default=_plain) if isinstance(kubeconfig, Mapping) else kubeconfig
-            )
+            arguments["kubeconfig_content"] = to_json(kubeconfig) if isinstance(kubeconfig, Mapping) else kubeconfig
         return arguments
 
     def _compute_environment_string(self, raw_environment_out: Json | None = None) -> str:
@@ -105,31 +97,8 @@ class LiveAction(ActionBase):
         return f"{super()._compute_environment_string(raw_environment_out)} {own}"
 
 
-def _plain(value: object) -> object:
-    return dict(value) if isinstance(value, Mapping) else str(value)
-
-
 def _user() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # A container's arbitrary user id.
         return str(os.getuid())
-
-
-def _command_arguments() -> tuple[list[str], bool]:
-    """Of a literal `-e`, only what can hold no secret. Also says whether that is all."""
-    inventories = [
-        source for source in context.CLIARGS.get("inventory") or () if source not in constants.DEFAULT_HOST_LIST
-    ]
-    words, whole = [word for source in inventories for word in ("-i", str(source))], True
-    for source in context.CLIARGS.get("extra_vars") or ():
-        if source.startswith("@"):
-            words += ["-e", str(source)]
-            continue
-        for pair in source.split():
-            name, _, value = pair.removeprefix("nodepool_").partition("=")
-            if name in _PLAIN_VARIABLES and re.fullmatch(r"[\w.,:/*~@+-]+", value) and not {*"{'\""} & {*source}:
-                words += ["-e", pair]
-            elif name not in ("blue", "green", "stop_after"):
-                whole = False
-    return words, whole

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import time
 import uuid
@@ -14,10 +13,10 @@ from typing import Any
 from ansible.errors import AnsibleError
 
 from ..module_utils._errors import InputError
+from ..module_utils._files import replace_file
 from ..module_utils._fleet.tables import Table, run_table, status_table
 from ..module_utils._fleet.waves import FAILURES, Member, Rules, State, parse_share, schedule, why_not
-from ..module_utils._migration.report import replace_file
-from ..module_utils._values import Json, format_time, one_line, some
+from ..module_utils._values import Json, format_time, one_line, some, to_json
 
 REPORT_FORMAT = 1
 _RULES = {"canaries": ("canary_clusters", 0), "size": ("wave_size", 1), "max_failures": ("max_failures", 0)}
@@ -157,7 +156,7 @@ class Fleet:
         path, now = os.path.join(os.path.expanduser(os.path.expandvars(str(directory))), stem), format_time(time.time())
         data = {"format": REPORT_FORMAT, "title": table.title, "written": now, "clusters": clusters}
         try:
-            replace_file(f"{path}.json", json.dumps(data, default=_plain))
+            replace_file(f"{path}.json", to_json(data))
             replace_file(f"{path}.html", table.page(now))
         except OSError as error:
             self.warnings.append(f"The fleet's report could not be written to {directory}: {error.strerror}.")
@@ -175,7 +174,3 @@ def _conclude(member: Member, outcome: Mapping[str, Any]) -> None:
     else:
         member.state = State.RUNNING if "todo" not in outcome else State.PAUSED if outcome["todo"] else State.DONE
     member.todo = list(outcome.get("todo") or member.todo)
-
-
-def _plain(value: object) -> object:
-    return dict(value) if isinstance(value, Mapping) else str(value)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ansible.errors import AnsibleError
@@ -12,7 +11,7 @@ from ..module_utils._options.common import Spec
 from ..module_utils._providers.metal.inventory import resolved
 from ..module_utils._values import Json
 from ._machines import with_hosts
-from ._variables import task_file_places
+from ._task_files import find
 
 _FINISHED = "__nodepool_finished"
 
@@ -28,8 +27,7 @@ def with_inventory(spec: Spec, arguments: Json, variables: Json, template: Calla
         "hosts": {host: _address(variables["hostvars"][host]) or host for host in groups["all"]},
         "finished": [host["receipt"] for host in template(_FINISHED)] if _FINISHED in variables else [],
     }
-    places = task_file_places(variables)
-    files = {key: _found(str(path), places) for key, path in settings.items() if key.endswith("_tasks") and path}
+    files = {key: find(path, variables) or path for key, path in settings.items() if key.endswith("_tasks") and path}
     return {**arguments, name: {**settings, **files, "inventory": inventory}}
 
 
@@ -62,9 +60,3 @@ def _address(host_variables: Mapping[str, Any]) -> str:
         return str(host_variables.get("ip") or host_variables.get("ansible_host") or "")
     except AnsibleError:  # A host that has nothing to do with this cluster must not stop its run.
         return ""
-
-
-def _found(path: str, places: Sequence[str]) -> str:
-    """In the same places as a hook."""
-    candidates = (os.path.join(place, os.path.expanduser(path)) for place in places)
-    return next(filter(os.path.isfile, candidates), path)

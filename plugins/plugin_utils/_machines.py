@@ -1,32 +1,13 @@
-"""The inventory host behind a Node, and the task file to run on it. Private, as the underscore says."""
+"""The inventory host behind a Node. Private, as the underscore says."""
 
 from __future__ import annotations
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 
 from ansible.errors import AnsibleError
 
-from ..module_utils._errors import InputError
 from ..module_utils._values import Json
-from ._variables import task_file_places
-
-_EXAMPLE = "patch_and_reboot"
-
-
-def find_task_file(name: object, variables: Json) -> str:
-    if not name:
-        raise InputError(
-            f"nodepool_tasks is not set. Set it to the task file to run on each machine, or to {_EXAMPLE}."
-        )
-    if name == _EXAMPLE:
-        return f"{_EXAMPLE}.yml"
-    places = task_file_places(variables)
-    for place in places:
-        if os.path.isfile(path := os.path.join(place, os.path.expanduser(str(name)))):
-            return os.path.abspath(path)
-    raise InputError(f"The task file {name} is not in {' or '.join(places)}. Correct nodepool_tasks.")
 
 
 def with_hosts(machines: Sequence[Json], variables: Json) -> list[Json]:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..module_utils._errors import InputError
 from ..module_utils._files import parse_yaml
 from ..module_utils._options.common import Spec
-from ..module_utils._options.modules import HOOKS, ROLE_VARIABLES, SPECS, TASK_ONLY_OPTIONS
+from ..module_utils._options.modules import ROLE_VARIABLES, SPECS, TASK_ONLY_OPTIONS
 from ..module_utils._values import Json, suggestion
 
 PREFIX = "nodepool_"
@@ -66,23 +65,3 @@ def refuse_shared_credential(options: Json, clusters: int, environment: Mapping[
             f"{found[0]} names one cluster, and would be used for all {clusters} hosts of this play. Limit the run to "
             "one host; or use a kubeconfig with several contexts, and give each host its nodepool_context."
         )
-
-
-def task_file_places(variables: Mapping[str, Any]) -> list[str]:
-    places = [variables.get("inventory_dir"), variables.get("playbook_dir"), os.getenv("PWD")]
-    return [str(place) for place in dict.fromkeys(places) if place]
-
-
-def check_hooks(hooks: object, directories: Sequence[str]) -> None:
-    """Before the first write, and not when the drain is over and the hook is due."""
-    for name, path in hooks.items() if isinstance(hooks, Mapping) else ():
-        if name not in HOOKS:
-            raise InputError(
-                f"nodepool_hooks has no hook {name}.{suggestion(name, HOOKS)} There are: {', '.join(HOOKS)}."
-            )
-        if path and not any(
-            os.path.isfile(os.path.join(place, os.path.expanduser(str(path)))) for place in directories
-        ):
-            raise InputError(
-                f"The task file {path} of hook {name} is not in {' or '.join(directories)}. Correct its path."
-            )

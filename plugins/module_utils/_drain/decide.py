@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
-from enum import Enum, auto
 
 from .._kube import kinds
 from .._kube.objects import Budget, Pod
@@ -13,6 +11,7 @@ from .._values import parse_time
 from .answers import Answer
 from .classify import Method, Tier, classify, classify_all, held_volumes, needs_no_second_pod
 from .memory import Memory
+from .moves import Action, Decision, Move, Outlook, Wait
 from .policy import Policy
 from .standing import Standing, ordinal
 from .withdraw import withdrawal
@@ -21,60 +20,6 @@ MAX_RETURNS = 3
 CANARIES = 3
 _PREPARED_FOR = 30.0
 _DEAD_NODE_GRACE = 15.0
-
-
-class Action(Enum):
-    DETACH = auto()
-    RELABEL = auto()
-    """Take a detached pod out of its Services, or put it back."""
-    EVICT = auto()
-    DELETE = auto()
-    RESTART = auto()
-    PREPARE = auto()
-    """Run the workload's commands for this pod."""
-    VERIFY = auto()
-    """Run its check once more, after its last pod."""
-
-
-class Outlook(Enum):
-    """Most urgent first."""
-
-    HOPELESS = 0
-    HELD = 1
-    MOVING = 2
-    QUEUED = 3
-
-
-@dataclass(frozen=True)
-class Move:
-    action: Action
-    standing: Standing
-    pod: Pod | None = None
-    budgets: tuple[Budget, ...] = ()
-    without_labels: dict[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Wait:
-    outlook: Outlook
-    reason: str
-    pods: tuple[Pod, ...] = ()
-
-
-@dataclass
-class Decision:
-    moves: list[Move] = field(default_factory=list)
-    waits: list[Wait] = field(default_factory=list)
-    remaining: int = 0
-
-    @property
-    def done(self) -> bool:
-        return not self.moves and not self.waits
-
-    @property
-    def stuck(self) -> bool:
-        """Nothing that is left can end without the user."""
-        return not self.moves and {wait.outlook for wait in self.waits} - {Outlook.QUEUED} == {Outlook.HOPELESS}
 
 
 def decide(snapshot: Snapshot, nodes: Collection[str], policy: Policy, memory: Memory, now: float) -> Decision:

@@ -12,14 +12,15 @@ from .._kube import kinds
 from .._kube.cluster import Cluster
 from .._kube.objects import Node
 from .._kube.snapshot import Snapshot, WorkloadId
-from .._run import Deadline
+from .._run import Deadline, Run
 from .._values import count, format_duration, some
 from .classify import CORDON_TAINT, DRAIN_TAINT, ignores, pods_to_move
-from .decide import Decision, Outlook, decide, decide_canaries
+from .decide import decide, decide_canaries
 from .detach import reattach_all
 from .marks import Mark, Marker, marked_since
 from .memory import Memory
 from .mover import Mover
+from .moves import Decision, Outlook
 from .policy import Policy
 
 _TICK = 0.25
@@ -41,6 +42,12 @@ class DrainResult:
 
 def uses_balancers(snapshot: Snapshot) -> bool:
     return any(service.through_nodes for service in snapshot.all(kinds.SERVICES))
+
+
+def await_balancers(run: Run, seconds: float) -> None:
+    if seconds > 0:
+        run.status(f"waiting: {format_duration(seconds)} for load balancers to drop the nodes")
+        run.sleep(seconds)
 
 
 class Drain:

@@ -14,9 +14,9 @@ from .._values import format_time
 from .answers import Answer, Refusal, refusal_for
 from .classify import waits_for_its_node
 from .commands import run_command
-from .decide import Action, Move
 from .detach import detach_patch, evict
 from .memory import Memory
+from .moves import Action, Move
 from .policy import Policy
 from .withdraw import withdrawal_patch
 

@@ -18,7 +18,7 @@ from .._session import Session
 from .._values import Json, count, format_duration, some
 from .classify import held_volumes, pods_to_move
 from .detach import detached_pods, reattach_all
-from .loop import Drain, uses_balancers
+from .loop import Drain, await_balancers, uses_balancers
 from .managed import adapt, cordon_findings, marker_for, what_is_left
 from .marks import Mark, is_set, marks_on
 from .planning import plan_drain
@@ -119,9 +119,8 @@ def _drain(session: Session, select: NodeSelection, nodes: list[Node], policy: P
             raise NodePoolError(
                 f"{error}\nThe nodes stay cordoned, and their pods keep serving. Run again to go on{back}."
             ) from None
-        if in_balancers and policy.balancer_drain:
-            run.status(f"waiting: {format_duration(policy.balancer_drain)} for load balancers to drop the nodes")
-            run.sleep(policy.balancer_drain)
+        if in_balancers:
+            await_balancers(run, policy.balancer_drain)
         marker.apply(select(cluster.snapshot()), lift=[Mark.SHIELD, Mark.TAINT])
     run.say(f"{count(outcome.moved.total(), 'pod')} moved in {format_duration(outcome.seconds)}")
     return {**result, "moved": _by_name(outcome.moved), "seconds": round(outcome.seconds, 1)}

@@ -1,4 +1,4 @@
-"""`pool_convergence` and `pool_scaling`: carry out steps until the pools are as asked, or until a migration is next."""
+"""`pool_convergence`: carries out steps until the pools are as asked, or until a migration is next."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import replace
 from .._errors import InputError, NodePoolError
 from .._migration.record import Records
 from .._plan.render import finding_lines
-from .._pools.operations import changes_as_diff, no_such_pool
+from .._pools.operations import changes_as_diff
 from .._pools.reconcile import ensure_pool, read_pools
 from .._providers.base import PoolRequest
 from .._session import Session
@@ -18,7 +18,7 @@ from .ledger import Ledger
 from .shrink import abandon_shrink, begin_shrink, check_change, finish_shrink, is_void
 from .steps import Kind, Listed, Step, Survey
 
-_MIGRATIONS = (Kind.RESUME, Kind.MIGRATE)
+MIGRATIONS = (Kind.RESUME, Kind.MIGRATE)
 
 FindSteps = Callable[[Survey], list[Step]]
 
@@ -26,50 +26,7 @@ FindSteps = Callable[[Survey], list[Step]]
 def converge(session: Session) -> Json:
     begin(session, "converge")
     listing = _listing(session)
-    return _work_off(session, lambda survey: survey.steps(listing))
-
-
-def scale(session: Session) -> Json:
-    begin(session, "scale")
-    name = session.required("pool", "the name of the pool to scale")
-    session.required("size", "the number of nodes that the pool should have")
-    size = session.at_least("size", 0)
-
-    def find_steps(survey: Survey) -> list[Step]:
-        listed_as = (entry for entry, lineage in survey.ledger.lineages.items() if lineage.pool == name)
-        listed = Listed(PoolRequest(next(listed_as, name), size))
-        pool, shrink = survey.pools.get(survey.ledger.pool_for(name, survey.pools)), survey.ledger.shrink
-        if pool is None and not (shrink and shrink.pool == name):
-            if size == 0 and listed.name in survey.ledger.lineages:
-                return []  # A pool that is only its machines has gone with the last of them.
-            raise no_such_pool(name, survey.pools)
-        if pool and pool.scaling is not None and not shrink:
-            raise InputError(
-                f"An autoscaler sets the size of pool {pool.name}, within {pool.min_size} to {pool.max_size} nodes, "
-                "and would undo this. Change its limits, or turn it off, in the pool's spec in nodepool_pools."
-            )
-        steps = survey.steps([listed])
-        if pool and steps and steps[0].kind in _MIGRATIONS:
-            raise _no_choice_of_victims(session, pool.name, steps[0])
-        return steps
-
-    return _work_off(session, find_steps)
-
-
-def _no_choice_of_victims(session: Session, pool: str, step: Step) -> InputError:
-    if step.kind is Kind.RESUME:
-        return InputError(f"Pool {pool} is being replaced. Finish that with converge_pools, or run rollback_pool.")
-    size = step.listed.request.size
-    way = (
-        f"Move to a smaller pool instead: run migrate_pool with -e 'nodepool_blue={pool} "
-        f"nodepool_green={step.lineage.successor} nodepool_size={size}'."
-        if size
-        else "Empty it with node_drain, and then set its size with node_pool."
-    )
-    return InputError(
-        f"Pool {pool} was not shrunk: with these credentials {session.provider_name} cannot be told which nodes to "
-        f"remove, and might take busy ones. {way} docs/day-to-day.md says what each provider needs to shrink in place."
-    )
+    return work_off(session, lambda survey: survey.steps(listing))
 
 
 def _listing(session: Session) -> list[Listed]:
@@ -94,13 +51,13 @@ def _survey(session: Session) -> Survey:
     return Survey(session.provider, pools, Records(session.kube, namespace).all(), ledger)
 
 
-def _work_off(session: Session, find_steps: FindSteps) -> Json:
+def work_off(session: Session, find_steps: FindSteps) -> Json:
     survey = _survey(session)
     steps = find_steps(survey)
     _check(session, survey, steps)
     result = {**outlook(session, [step.words for step in steps]), "diff": _diff(steps), "migrations": []}
     if session.run.read_only:
-        migrations = [step.lineage.migration for step in steps if step.kind in _MIGRATIONS]
+        migrations = [step.lineage.migration for step in steps if step.kind in MIGRATIONS]
         return {**result, "changed": bool(steps), "migrations": migrations}
     if not steps:
         return result
@@ -121,7 +78,7 @@ def _work_off(session: Session, find_steps: FindSteps) -> Json:
                 taken.add((Kind.MIGRATE, step.listed.name))
             session.run.say(step.words)
             _take(session, survey, step)
-            if step.kind in _MIGRATIONS:
+            if step.kind in MIGRATIONS:
                 todo = [step.words for step in steps]
                 return {**result, "todo": todo, "deferred": "", "migrations": [step.lineage.migration]}
             session.cluster.forget()

@@ -9,10 +9,10 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 from .._drain.detach import reattach_all
-from .._drain.loop import Drain, uses_balancers
+from .._drain.loop import Drain, await_balancers, uses_balancers
 from .._drain.marks import Mark, Marker
 from .._drain.policy import Policy
-from .._errors import InputError, NodePoolError
+from .._errors import NodePoolError
 from .._findings import Finding
 from .._kube import kinds
 from .._kube.objects import Node
@@ -20,7 +20,7 @@ from .._kube.snapshot import Snapshot
 from .._migration.migration import STOPS
 from .._plan.model import Plan, Scenario
 from .._plan.planner import PLAN_KINDS, make_plan
-from .._plan.render import finding_lines
+from .._plan.render import refuse_blockers
 from .._pools.steps import NeedsHelpError
 from .._providers.base import ByHand
 from .._session import Session
@@ -85,9 +85,8 @@ def plan_for(session: Session, names: Collection[str], policy: Policy) -> Plan:
     return make_plan(Scenario(session.cluster.load(PLAN_KINDS), frozenset(names), policy, time.time()))
 
 
-def refuse_blockers(session: Session, headline: str, findings: Sequence[Finding]) -> None:
-    if blockers := [finding for finding in dict.fromkeys(findings) if finding.verdict == "blocked"]:
-        raise InputError("\n".join([headline, *finding_lines(blockers, session.consents, session.label("allow"))]))
+def stop_if_blocked(session: Session, headline: str, findings: Sequence[Finding]) -> None:
+    refuse_blockers(headline, findings, session.consents, session.label("allow"))
 
 
 def evacuate(session: Session, names: Collection[str], policy: Policy, plan: Plan) -> None:
@@ -96,9 +95,8 @@ def evacuate(session: Session, names: Collection[str], policy: Policy, plan: Pla
     policy = plan.applied_to(policy)
     result = Drain(cluster, lambda snapshot: named(snapshot, names), policy, Marker(cluster), session.deadline()).run()
     run.say(f"{count(result.moved.total(), 'pod')} moved in {format_duration(result.seconds)}")
-    if policy.balancer_drain and uses_balancers(cluster.snapshot()):
-        run.status(f"waiting: {format_duration(policy.balancer_drain)} for load balancers to drop the nodes")
-        run.sleep(policy.balancer_drain)
+    if uses_balancers(cluster.snapshot()):
+        await_balancers(run, policy.balancer_drain)
 
 
 def reopen(session: Session, names: Collection[str]) -> None:

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any, TypeVar
+from dataclasses import asdict, dataclass, field
+from typing import TypeVar
 
 from .._errors import InputError
-from .._kube.client import ApiError, KubeClient, segment
+from .._kube.client import KubeClient
+from .._kube.stored import config_maps, is_well_typed, store
 from .._migration.health import Baseline
 from .._values import Json, some
 
 FORMAT = 1
 NAME = "nodepool-ledger"
 _DATA_KEY = "ledger.json"
-_TYPES: dict[str, Any] = {"str": str, "bool": bool, "Json": dict, "list[str]": list}
 
 T = TypeVar("T")
 
@@ -62,13 +62,12 @@ class Visit:
 class Ledger:
     def __init__(self, kube: KubeClient, namespace: str) -> None:
         self._kube, self._namespace = kube, namespace
-        self._path = f"/api/v1/namespaces/{segment(namespace)}/configmaps"
         self.lineages: dict[str, Lineage] = {}
         self.shrink: Shrink | None = None
         self.visit: Visit | None = None
         self.visited: dict[str, str] = {}
         """The revision of each node's last maintenance."""
-        config_map = next(iter(kube.items(self._path, fieldSelector=f"metadata.name={NAME}")), None)
+        config_map = next(iter(kube.items(config_maps(namespace), fieldSelector=f"metadata.name={NAME}")), None)
         self._exists = config_map is not None
         if config_map:
             self._decode(config_map)
@@ -104,16 +103,7 @@ class Ledger:
         text = self._encode()
         if text == self._stored:
             return
-        body = {"metadata": {"name": NAME}, "data": {_DATA_KEY: text}}
-        if not self._exists:
-            try:
-                self._kube.create(self._path, body)
-            except ApiError as error:
-                if error.status != 409:
-                    raise
-                self._exists = True
-        if self._exists:
-            self._kube.patch(f"{self._path}/{NAME}", body)
+        store(self._kube, self._namespace, {"metadata": {"name": NAME}, "data": {_DATA_KEY: text}}, self._exists)
         self._exists, self._stored = True, text
 
     def _encode(self) -> str:
@@ -149,7 +139,7 @@ class Ledger:
 
 
 def _typed(kind: type[T], stored: Json) -> T:
-    item: Any = kind(**stored)
-    if not all(isinstance(getattr(item, part.name), _TYPES[str(part.type)]) for part in fields(item)):
+    item = kind(**stored)
+    if not is_well_typed(item):
         raise ValueError
     return item

@@ -24,7 +24,7 @@ from .._session import Session
 from .._values import Json, count, one_line, some
 from .batches import next_batch, waiting_findings, waiting_pods
 from .comeback import await_node, await_workloads, boot_id
-from .job import begin, deferral, evacuate, locked, named, outlook, plan_for, refuse_blockers, reopen
+from .job import begin, deferral, evacuate, locked, named, outlook, plan_for, reopen, stop_if_blocked
 from .ledger import Ledger, Visit
 from .waves import parse_share
 
@@ -70,7 +70,7 @@ class Maintenance:
             for number, node in enumerate(pending):
                 self._run.status(f"{number}/{len(pending)} nodes planned")
                 findings += self._findings([node.name])
-            refuse_blockers(session, "The maintenance is blocked, and this run has changed nothing.", findings)
+            stop_if_blocked(session, "The maintenance is blocked, and this run has changed nothing.", findings)
             for line in finding_lines(list(dict.fromkeys(findings))):
                 self._run.say(line)
         nodes = [*named(session.cluster.snapshot(), visit.nodes if visit else ()), *pending]
@@ -92,7 +92,7 @@ class Maintenance:
         if ledger.visit is None:
             most = max(1, scaled(self._at_once, len(chosen), round_up=False))
             names = next_batch(snapshot, pending, most, self._policy, self._fits)
-            refuse_blockers(session, f"The maintenance of {some(names)} is blocked.", self._findings(names))
+            stop_if_blocked(session, f"The maintenance of {some(names)} is blocked.", self._findings(names))
             ledger.visit = Visit(self._revision, names, Baseline.take(snapshot, time.time()).encode())
             ledger.save()
         visit, names = ledger.visit, self._unserviced(ledger.visit)

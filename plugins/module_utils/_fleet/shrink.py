@@ -14,7 +14,7 @@ from .._pools.steps import carry_out
 from .._providers.base import Intent, Pool, Provider
 from .._session import Session
 from .._values import Json, some
-from .job import evacuate, named, plan_for, refuse_blockers, reopen
+from .job import evacuate, named, plan_for, reopen, stop_if_blocked
 from .ledger import Ledger, Shrink
 
 
@@ -29,7 +29,7 @@ def check_change(session: Session, pools: Mapping[str, Pool], wanted: Pool, vict
     """Raises if the provider objects, or if the victims' pods cannot move."""
     plan = plan_drain(session, frozenset(victims), session.policy) if victims else Plan()
     plan.findings += map(session.consents.applied_to, session.provider.review(Intent(pools, wanted)))
-    refuse_blockers(session, f"The change of pool {wanted.name} is blocked.", plan.findings)
+    stop_if_blocked(session, f"The change of pool {wanted.name} is blocked.", plan.findings)
     return plan
 
 
@@ -96,7 +96,7 @@ def _empty_and_remove(session: Session, ledger: Ledger, shrink: Shrink) -> None:
     for attempt in range(STRAGGLER_ROUNDS + 1):
         if attempt or not shrink.removing:
             plan = plan_for(session, victims, policy)
-            refuse_blockers(session, f"The shrink of pool {shrink.pool} is blocked.", plan.findings)
+            stop_if_blocked(session, f"The shrink of pool {shrink.pool} is blocked.", plan.findings)
             session.run.say(f"draining {some(victims, 10)}")
             evacuate(session, victims, policy, plan)
             carry_out(

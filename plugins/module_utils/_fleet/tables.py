@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from .._migration.report_page import document, table, tag
+from .._html import document, table, tag
 from .._values import Json, count, one_line, some
 from .waves import FAILURES, Member, State
 

@@ -11,21 +11,24 @@ from .._pools.steps import NeedsHelpError
 from .._providers.base import ByHand
 from .._session import Session
 from .._values import Json, format_time, one_line
-from . import phases, recovery
+from . import recovery
 from .course import find_course
+from .drain import drain
 from .failure import ExplainedError, after_failure, as_it_stands, commands, roll_back_after
 from .gates import failing_now
 from .migration import Migration
 from .planning import plan_on_real_nodes, plan_phase, sized
 from .provision import begin, provision
 from .record import PHASES, Records
+from .retire import retire
+from .soak import soak
 from .summary import summary_data, summary_lines
 
 _WORK: dict[str, Callable[[Migration], None]] = {
     "provision": provision,
-    "drain": phases.drain,
-    "soak": phases.soak,
-    "retire": phases.retire,
+    "drain": drain,
+    "soak": soak,
+    "retire": retire,
 }
 
 

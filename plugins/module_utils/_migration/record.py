@@ -10,8 +10,9 @@ from typing import Any
 
 from .._drain.marks import Originals
 from .._errors import InputError, NodePoolError
-from .._kube.client import ApiError, KubeClient, segment
+from .._kube.client import KubeClient
 from .._kube.objects import PREFIX
+from .._kube.stored import config_maps, is_well_typed, store
 from .._providers.base import Batch, Pool
 from .._values import Json
 from .health import Baseline, parse_workload
@@ -117,15 +118,7 @@ def decode(config_map: Json) -> Record:
 
 
 def _check(record: Record) -> None:
-    kinds: dict[str, Any] = {
-        "str": str,
-        "bool": bool,
-        "int": int,
-        "float": (int, float),
-        "Json": dict,
-        "list[Json]": list,
-    }
-    typed = all(isinstance(getattr(record, name), kinds[kind]) for name, kind in Record.__annotations__.items())
+    typed = is_well_typed(record)
     if not (typed and record.state in STATES and record.phase in PHASES and record.batch >= 0 and record.current_batch):
         raise ValueError
     baseline = Baseline.decode(record.baseline)
@@ -143,8 +136,8 @@ def _check(record: Record) -> None:
 
 class Records:
     def __init__(self, kube: KubeClient, namespace: str) -> None:
-        self._kube = kube
-        self._path = f"/api/v1/namespaces/{segment(namespace)}/configmaps"
+        self._kube, self._namespace = kube, namespace
+        self._path = config_maps(namespace)
         self._stored: dict[str, str] = {}
 
     def all(self) -> list[Record]:
@@ -159,20 +152,8 @@ class Records:
         if len(text) > _MAX_BYTES:
             raise NodePoolError("The migration record would pass the 1 MB that a ConfigMap holds. Please report this.")
         body = {"metadata": {"name": record.name, "labels": {LABEL: "migration"}}, "data": {_DATA_KEY: text}}
-        if record.name not in self._stored:
-            try:
-                self._kube.create(self._path, body)
-                self._stored[record.name] = text
-            except ApiError as error:
-                if error.status != 409:
-                    raise
         if self._stored.get(record.name) != text:
-            try:
-                self._kube.patch(f"{self._path}/{record.name}", body)
-            except ApiError as error:
-                if error.status != 404:
-                    raise
-                self._kube.create(self._path, body)  # Deleted under us, with the only copy of the originals.
+            store(self._kube, self._namespace, body, exists=record.name in self._stored)
             self._stored[record.name] = text
 
     def delete(self, record: Record) -> None:

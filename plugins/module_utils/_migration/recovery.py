@@ -18,12 +18,13 @@ from .._kube.snapshot import Snapshot
 from .._plan.model import Plan
 from .._plan.render import BlockedError
 from .._values import count, format_duration, some
+from .autoscaling import freeze, thaw
 from .course import check_blue_identity
 from .health import parse_workload
 from .migration import Migration
-from .phases import freeze, give_up_nodes, thaw
 from .planning import plan_rollback
 from .repin import undo_repins
+from .retire import give_up_nodes
 
 _PODS_STAY = "partial_rollback"
 _CLOSING = (Mark.CORDON, Mark.TAINT, Mark.EXCLUDE)

@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from .._errors import InputError
-from .._files import read_text
+from .._files import read_text, replace_file
 from .._findings import Finding
 from .._kube.snapshot import Snapshot, WorkloadId
 from .._plan.loads import loads_before
@@ -46,18 +46,6 @@ def _loads_data(loads: Sequence[NodeLoad]) -> list[Json]:
             {"name": load.name, "role": load.role, "cpu": load.cpu, "memory": load.memory, "workloads": workloads}
         )
     return nodes
-
-
-def replace_file(path: str, text: str) -> None:
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    unfinished = f"{path}.{os.getpid()}.tmp"
-    try:
-        with open(unfinished, "w", encoding="utf-8", errors="replace") as file:
-            file.write(text)
-        os.replace(unfinished, path)
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            os.remove(unfinished)
 
 
 class Report:

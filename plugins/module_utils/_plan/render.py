@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 
 from .._errors import InputError
@@ -75,6 +75,13 @@ def finding_lines(
         lines += [f"To accept these costs instead of mending them{pending}, set:", f"  {option}: {json.dumps(needed)}"]
     # Other people's text is in there, and must not steer the terminal.
     return [" " * (len(line) - len(line.lstrip(" "))) + one_line(line, len(line)) for line in lines]
+
+
+def refuse_blockers(
+    headline: str, findings: Iterable[Finding], given: Consents | None = None, option: str = "nodepool_allow"
+) -> None:
+    if blockers := [finding for finding in dict.fromkeys(findings) if finding.verdict == "blocked"]:
+        raise InputError("\n".join([headline, *finding_lines(blockers, given, option)]))
 
 
 def verdict_line(findings: Sequence[Finding]) -> str:

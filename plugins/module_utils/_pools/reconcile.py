@@ -9,7 +9,7 @@ from .._errors import InputError, NodePoolError
 from .._kube import kinds
 from .._kube.objects import Node
 from .._migration.record import Records
-from .._plan.render import finding_lines
+from .._plan.render import refuse_blockers
 from .._providers.base import Intent, Pool, PoolRequest
 from .._session import Session
 from .._values import Json
@@ -127,8 +127,7 @@ def delete_pool(session: Session, name: str) -> Json:
 def _refuse_objections(session: Session, intent: Intent, name: str) -> None:
     Records(session.kube, session.params["namespace"]).refuse_if_migrating([name])
     findings = [session.consents.applied_to(finding) for finding in session.provider.review(intent)]
-    if blockers := [finding for finding in findings if finding.verdict == "blocked"]:
-        raise InputError("\n".join([f"Pool {name} was not changed.", *finding_lines(blockers)]))
+    refuse_blockers(f"Pool {name} was not changed.", findings, session.consents, session.label("allow"))
     for finding in findings:
         session.run.warn(f"{finding.subject}: {finding.cause} {finding.remedy}")
 

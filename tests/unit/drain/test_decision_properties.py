@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 
 import pytest
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain import mover
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.decide import Action, decide
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.decide import decide
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.detach import detach_patch
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.memory import Memory
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.moves import Action
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.policy import Policy
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._findings import Consents
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube import kinds

@@ -10,7 +10,7 @@ from ..._drain.standalone import set_node_state
 from ..._errors import InputError
 from ..._kube import kinds
 from ..._kube.objects import Node
-from ..._plan.render import finding_lines
+from ..._plan.render import refuse_blockers
 from ..._pools.operations import EMPTINESS_KINDS, refuse_unless_empty
 from ..._pools.steps import carry_out
 from ..._session import Session
@@ -61,8 +61,7 @@ class ClusterUpdate:
             raise InputError("A NetworkGatewayGroup needs a cluster that was created with advancedNetworking: true.")
         self._check_machines(live["spec"], wanted["spec"], needs_empty_nodes)
         findings = self.writer.review(edits)
-        if blockers := [finding for finding in findings if finding.verdict == "blocked"]:
-            raise InputError("\n".join([f"Cluster {self.site.name} was not changed.", *finding_lines(blockers)]))
+        refuse_blockers(f"Cluster {self.site.name} was not changed.", findings)
         for finding in findings:
             self.session.run.warn(f"{finding.subject}: {finding.cause} {finding.remedy}")
 

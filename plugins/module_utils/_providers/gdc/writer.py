@@ -14,7 +14,7 @@ from ..._findings import Finding
 from ..._kube.client import ApiError
 from ..._kube.connection import read_kubeconfig
 from ..._kube.objects import KubeObject
-from ..._plan.render import finding_lines
+from ..._plan.render import refuse_blockers
 from ..._programs import run_program
 from ..._values import Json, at, merge_patch, parse_duration
 from .cluster_file import ClusterFile, identity
@@ -98,8 +98,8 @@ class Writer:
         before, after = self.files(edits)
         runs_bmctl = self.uses_bmctl and pending and after.text not in self._applied
         # The plan may be a day old by now.
-        if runs_bmctl and (blockers := [item for item in self.review(edits) if item.verdict == "blocked"]):
-            raise InputError("\n".join(["bmctl was not run, and the file is unchanged.", *finding_lines(blockers)]))
+        if runs_bmctl:
+            refuse_blockers("bmctl was not run, and the file is unchanged.", self.review(edits))
         self._save(before, after)
         try:
             if runs_bmctl:

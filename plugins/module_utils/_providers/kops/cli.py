@@ -6,15 +6,13 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import tempfile
-import time
-from typing import IO, Any
+from typing import Any
 
 from ..._errors import InputError, NodePoolError
-from ..._files import MAX_BYTES
 from ..._kube.client import KubeClient
-from ..._values import Json, format_duration, one_line
+from ..._programs import MAX_OUTPUT, Ended, run_program
+from ..._values import Json, one_line
 
 COMMAND_SECONDS = 1800
 _READ_ATTEMPTS = 4
@@ -77,9 +75,8 @@ class Kops:
     def _read(self, *words: str) -> str:
         """Once kops has worked, a failure is more likely the cloud's throttling than a typo."""
         for attempt in range(1, _READ_ATTEMPTS if self._reached else 1):
-            code, output, _ = self._execute(words, "")
-            if not code:
-                return output
+            if not (ended := self._execute(words, "")).failure:
+                return ended.stdout
             self._run.sleep(0.25 * 3**attempt)
         return self._checked(words, "")
 
@@ -88,47 +85,24 @@ class Kops:
         self._checked(words, given)
 
     def _checked(self, words: tuple[str, ...], given: str) -> str:
-        code, output, log = self._execute(words, given)
-        if code:
-            lines = [line for line in log.splitlines() if line.strip() and not _LOG_LINE.match(line)]
-            cause = one_line(" ".join(lines[-4:]) or f"exit status {code}", 800).rstrip(".")
+        ended = self._execute(words, given)
+        if ended.failure:
+            lines = [line for line in ended.stderr.splitlines() if line.strip() and not _LOG_LINE.match(line)]
+            cause = one_line(" ".join(lines[-4:]) or f"exit status {ended.status}", 800).rstrip(".")
             remedy = "Mend that, and run again" if self._reached else "Check name, state and the cloud's credentials"
             raise NodePoolError(f"`kops {' '.join(words)}` failed: {cause}. {remedy}.")
         self._reached = True
-        return output
+        return ended.stdout
 
-    def _execute(self, words: tuple[str, ...], given: str) -> tuple[int, str, str]:
+    def _execute(self, words: tuple[str, ...], given: str) -> Ended:
         with tempfile.TemporaryDirectory(dir=self._directory) as directory:
-            paths = [os.path.join(directory, name) for name in ("in", "out", "log")]
             environment = {**self._environment, "KUBECONFIG": self._write_kubeconfig(directory)}
-            with open(paths[0], "w+") as source, open(paths[1], "w+b") as output, open(paths[2], "w+b") as log:
-                source.write(given)
-                source.seek(0)
-                try:
-                    command = [self._program, *words, *self.flags]
-                    process = subprocess.Popen(command, stdin=source, stdout=output, stderr=log, env=environment)
-                except OSError as error:
-                    raise InputError(f"Cannot run {self._program}: {error.strerror}. Install kops again.") from None
-                code = self._wait(process, words)
-                if os.path.getsize(paths[1]) > MAX_BYTES:
-                    raise NodePoolError(f"`kops {' '.join(words)}` printed over {MAX_BYTES >> 20} MiB. Run it by hand.")
-                return code, _tail(output, MAX_BYTES), _tail(log, 1 << 16)
-
-    def _wait(self, process: subprocess.Popen[bytes], words: tuple[str, ...]) -> int:
-        """kops must not outlive a cancelled run."""
-        end = time.monotonic() + COMMAND_SECONDS
-        try:
-            while time.monotonic() < end:
-                try:
-                    return process.wait(0.25)
-                except subprocess.TimeoutExpired:
-                    self._run.check_alive()
-        finally:
-            process.kill()
-            process.wait()
-        raise NodePoolError(
-            f"`kops {' '.join(words)}` did not end in {format_duration(COMMAND_SECONDS)}. Run it by hand to see why."
-        )
+            command = [self._program, *words, *self.flags]
+            ended = run_program(self._run, command, COMMAND_SECONDS, environment=environment, given=given)
+        if ended.status is None or ended.is_cut:
+            problem = f"printed over {MAX_OUTPUT >> 20} MiB" if ended.is_cut else ended.failure
+            raise NodePoolError(f"`kops {' '.join(words)}` {problem}. Run it by hand to see why.")
+        return ended
 
     def _write_kubeconfig(self, directory: str) -> str:
         """kops wants a context named like the cluster, and may rewrite the file; so it gets one of its own."""
@@ -155,8 +129,3 @@ class Kops:
         with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "w") as file:
             json.dump(document, file)
         return path
-
-
-def _tail(file: IO[bytes], limit: int) -> str:
-    file.seek(max(file.seek(0, os.SEEK_END) - limit, 0))
-    return file.read().decode(errors="replace")

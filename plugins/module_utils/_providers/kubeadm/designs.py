@@ -7,11 +7,12 @@ import re
 from collections.abc import Sequence
 
 from ..._errors import NodePoolError
-from ..._kube.client import ApiError, KubeClient
+from ..._kube.client import KubeClient
 from ..._kube.objects import PREFIX, TYPE_LABEL, Node
+from ..._kube.stored import config_maps, store
 from ..._values import Json
 
-CONFIG_MAPS = "/api/v1/namespaces/kube-system/configmaps"
+_NAMESPACE = "kube-system"
 NAME = "kubeadm-node-pools"
 
 # Set by the kubelet, Kubernetes, an autoscaler, a drain or a probe of the hardware, and so no part of a pool's design.
@@ -56,7 +57,7 @@ class Designs:
         self._kube = kube
 
     def read(self) -> dict[str, Json]:
-        stored = (self._kube.find(f"{CONFIG_MAPS}/{NAME}") or {}).get("data") or {}
+        stored = (self._kube.find(f"{config_maps(_NAMESPACE)}/{NAME}") or {}).get("data") or {}
         try:
             return {name: dict(json.loads(text)) for name, text in stored.items()}
         except (ValueError, TypeError, RecursionError):
@@ -68,14 +69,4 @@ class Designs:
         if self.read().get(name) == design:
             return
         data = {name: None if design is None else json.dumps(design, sort_keys=True)}
-        try:
-            self._kube.patch(f"{CONFIG_MAPS}/{NAME}", {"data": data})
-        except ApiError as error:
-            if error.status != 404:
-                raise
-            try:
-                self._kube.create(CONFIG_MAPS, {"metadata": {"name": NAME}, "data": data})
-            except ApiError as conflict:
-                if conflict.status != 409:
-                    raise
-                self.write(name, design)
+        store(self._kube, _NAMESPACE, {"metadata": {"name": NAME}, "data": data}, exists=True)

@@ -1,0 +1,63 @@
+"""What a decision consists of: moves to make now, and reasons to wait."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from .._kube.objects import Budget, Pod
+from .standing import Standing
+
+
+class Action(Enum):
+    DETACH = auto()
+    RELABEL = auto()
+    """Take a detached pod out of its Services, or put it back."""
+    EVICT = auto()
+    DELETE = auto()
+    RESTART = auto()
+    PREPARE = auto()
+    """Run the workload's commands for this pod."""
+    VERIFY = auto()
+    """Run its check once more, after its last pod."""
+
+
+class Outlook(Enum):
+    """Most urgent first."""
+
+    HOPELESS = 0
+    HELD = 1
+    MOVING = 2
+    QUEUED = 3
+
+
+@dataclass(frozen=True)
+class Move:
+    action: Action
+    standing: Standing
+    pod: Pod | None = None
+    budgets: tuple[Budget, ...] = ()
+    without_labels: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Wait:
+    outlook: Outlook
+    reason: str
+    pods: tuple[Pod, ...] = ()
+
+
+@dataclass
+class Decision:
+    moves: list[Move] = field(default_factory=list)
+    waits: list[Wait] = field(default_factory=list)
+    remaining: int = 0
+
+    @property
+    def done(self) -> bool:
+        return not self.moves and not self.waits
+
+    @property
+    def stuck(self) -> bool:
+        """Nothing that is left can end without the user."""
+        return not self.moves and {wait.outlook for wait in self.waits} - {Outlook.QUEUED} == {Outlook.HOPELESS}
