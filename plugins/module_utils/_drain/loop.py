@@ -51,7 +51,10 @@ def await_balancers(run: Run, seconds: float) -> None:
 
 
 class Drain:
-    """`select` is asked on every pass, so a node that joins late is drained too. `on_pass` may raise, to stop it."""
+    """`select` is asked on every pass, so a node that joins late is drained too.
+
+    `on_pass` may raise, to stop the drain, or give a reason why no further pod may move for now.
+    """
 
     def __init__(
         self,
@@ -61,7 +64,7 @@ class Drain:
         marker: Marker,
         deadline: Deadline,
         memory: Memory | None = None,
-        on_pass: Callable[[Snapshot], None] = lambda snapshot: None,
+        on_pass: Callable[[Snapshot], str | None] = lambda snapshot: None,
     ) -> None:
         self._cluster = cluster
         self._run = cluster.kube.run
@@ -158,11 +161,13 @@ class Drain:
                 self._close_nodes(snapshot, nodes := self._select(snapshot), bool(stage), decision)
                 cpu_before, now = time.thread_time(), time.time()
                 names = frozenset(node.name for node in nodes)
-                self._on_pass(snapshot)
+                pause = self._on_pass(snapshot)
                 self._memory.observe(snapshot, names, now)
                 decision = decide_next(snapshot, names & batch if batch else names, self._policy, self._memory, now)
                 if decision.done and mover.idle:
                     return
+                if pause:
+                    decision = decision.paused(pause)
                 if now >= mover.paused_until:
                     for move in decision.moves:
                         mover.start(move, snapshot)

@@ -61,3 +61,8 @@ class Decision:
     def stuck(self) -> bool:
         """Nothing that is left can end without the user."""
         return not self.moves and {wait.outlook for wait in self.waits} - {Outlook.QUEUED} == {Outlook.HOPELESS}
+
+    def paused(self, reason: str) -> Decision:
+        """Only what puts a pod back into its Services goes ahead."""
+        mending = [move for move in self.moves if move.action is Action.RELABEL and not move.without_labels]
+        return Decision(mending, [Wait(Outlook.HELD, reason), *self.waits], self.remaining)

@@ -31,11 +31,12 @@ def drain(migration: Migration) -> None:
     memory, monitor = Memory(baseline=dict(migration.baseline.serving)), migration.monitor()
     _note_what_moves(migration)
 
-    def on_pass(snapshot: Snapshot) -> None:
+    def on_pass(snapshot: Snapshot) -> str | None:
         migration.report.observe(snapshot)
         green = migration.nodes_of(migration.green, snapshot)
         migration.marker.apply(green, put=[Mark.SHIELD])
         monitor.check(snapshot, green, moving=memory.touched | set(memory.seen.values()))
+        return monitor.failing_gate()
 
     policy = plan.applied_to(migration.policy)
     repin = partial(apply_repins, migration, plan.repins) if plan.repins else None

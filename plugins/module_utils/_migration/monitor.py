@@ -35,6 +35,13 @@ class Monitor:
         self._gates = GateReader(rules.gates, cluster.wake)
         self._first_seen: dict[str, float] = {}
 
+    def failing_gate(self) -> str | None:
+        """A silent one does not count, since its source may be among the pods that move."""
+        failing = ((gate, reading) for gate, reading in self._gates.latest() if reading.problem and reading.has_data)
+        return next(
+            (f"no further pod moves while gate {gate.name} {reading.problem}" for gate, reading in failing), None
+        )
+
     def check(
         self, snapshot: Snapshot, green: Sequence[Node], moving: Collection[WorkloadId] | None = None
     ) -> list[str]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from .._drain.marks import Mark, Marker
 from .._errors import InputError, NodePoolError
@@ -10,7 +11,7 @@ from .._kube import kinds
 from .._kube.objects import Node
 from .._migration.record import Records
 from .._plan.render import refuse_blockers
-from .._providers.base import Intent, Pool, PoolRequest
+from .._providers.base import Intent, Pool, PoolRequest, RunTasks
 from .._session import Session
 from .._values import Json
 from .operations import (
@@ -75,7 +76,7 @@ def ensure_pool(session: Session, request: PoolRequest, like: str | None = None)
     if session.run.read_only:
         return {"changed": changed, "diff": diff, "pool": describe(wanted if changed or not current else current)}
     if changed:
-        with session.lock:
+        with _locked(session):
             if at_risk:
                 _shrink(session, wanted, victims, at_risk)
             write = provider.update if current else provider.create
@@ -119,9 +120,21 @@ def delete_pool(session: Session, name: str) -> Json:
     if not pool.deleting:
         refuse_unless_empty(cluster.load(EMPTINESS_KINDS), pool.nodes, session.policy)
     if not session.run.read_only:
-        with session.lock, _Cordoned(session, pool.nodes):
+        with _locked(session), _Cordoned(session, pool.nodes):
             remove_when_empty(provider, cluster, name, None, session.policy, deadline)
     return {"changed": True, "diff": {"before": pool.spec, "after": {}}}
+
+
+@contextmanager
+def _locked(session: Session) -> Iterator[None]:
+    """Once hosts must be joined or reset, the lock stays until the playbook ends."""
+    session.lock.acquire(for_playbook=True)
+    with session.lock as lock:
+        try:
+            yield
+        except NeedsHelpError as pause:
+            lock.inherited |= isinstance(pause.step, RunTasks)
+            raise
 
 
 def _refuse_objections(session: Session, intent: Intent, name: str) -> None:

@@ -338,6 +338,18 @@ def test_machines_are_counted_without_their_nodes(lab, gke, connect, may_read_co
     assert (blue.nodes, blue.machines) == ((), 2)
 
 
+def test_machines_that_never_joined_do_not_keep_their_pool_from_being_deleted(lab, gke, connect):
+    gke.seed_pool("small", 1)
+    first, second = gke.seed_pool("large", 2)
+    lab.api.delete("nodes", first)
+    lab.api.patch("nodes", second, {"metadata": {"labels": {"cloud.google.com/gke-nodepool": None}}})
+    assert connect(gke).pools()["large"].machines == 2
+
+    lab.api.delete("nodes", second)
+
+    assert connect(gke).pools()["large"].machines == 0
+
+
 def test_without_compute_engine_a_pool_grows_evenly_or_not_at_all(regional, connect):
     regional.seed_pool("small", [3, 0, 0])
     regional.compute.allowed = False

@@ -5,6 +5,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from chaos.state import lock_holder
 from lab.manifests import deployment
 from lab.standins.kubeadm_hosts import CA_FILE, KUBELET_CONF, RUNTIME
 from lab.standins.programs import Refusal, write_script
@@ -33,16 +34,17 @@ def files_holding(text, directory):
                     yield path
 
 
-def test_a_group_joins_in_parallel_and_the_token_is_never_in_a_file(lab, start):
+def test_a_group_joins_in_parallel_under_the_lock_and_the_token_is_never_in_a_file(lab, start):
     kubeadm = start("kubeadm")
-    leaks = []
+    leaks, holders = [], []
 
-    def look_for_the_token():
+    def look():
+        holders.append(lock_holder(lab))
         (token,) = kubeadm.hosts.tokens
         for top in (kubeadm.hosts.path(A), kubeadm.hosts.path(B), *lab.directory.glob("run-*")):
             leaks.extend(files_holding(token[7:], top))
 
-    both_joining = threading.Barrier(2, look_for_the_token, timeout=200)
+    both_joining = threading.Barrier(2, look, timeout=200)
     kubeadm.hosts.before_join = lambda name: both_joining.wait()
     kubeadm.hosts.write(B, "version", "1.34.1")
     labels = {"node-role.kubernetes.io/worker": "", "rack": "7"}
@@ -55,8 +57,9 @@ def test_a_group_joins_in_parallel_and_the_token_is_never_in_a_file(lab, start):
     for node in lab.api.list("nodes"):
         assert node["metadata"]["labels"].items() >= {"node-pool": "gpu", **labels}.items()
         assert TAINT in node["spec"]["taints"]
-    look_for_the_token()
+    look()
     assert (leaks, tokens(lab)) == ([], [])
+    assert [bool(holder) for holder in holders] == [True, False]
 
 
 @pytest.mark.slow

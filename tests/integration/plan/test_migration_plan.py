@@ -8,6 +8,7 @@ import pytest
 import yaml
 from lab.manifests import budget, daemonset, deployment, pod, statefulset
 from lab.objects import HOSTNAME, is_serving, merged
+from lab.proxy import FaultProxy, refusal
 from lab.runs import ROOT
 
 ON_BLUE = {"nodepool": "small"}
@@ -230,3 +231,16 @@ def test_headroom_is_settable(lab, ovh):
     ]
     assert sizes == [2, 3, 4]
     assert "nodepool_headroom is 'lots'" in run.result["msg"]
+
+
+def test_a_server_that_refuses_access_reviews_is_a_warning(lab):
+    lab.machines.add_pool("blue", 1)
+    options = {"selector": "kubernetes.io/os=linux"}
+
+    with FaultProxy(lab) as proxy:
+        answered = lab.module("drain_plan_info", options)
+        proxy.intercept = lambda request, forward: refusal(403) if request.path.endswith("reviews") else forward()
+        refused = lab.module("drain_plan_info", options)
+
+    assert answered["findings"] == []
+    assert (codes(refused, "warning"), refused["blocked"]) == ({("permissions_unknown", "Credentials")}, False)

@@ -58,6 +58,30 @@ def test_hooks_run_in_order_under_the_lock_and_a_silent_gate_is_waited_for(lab, 
     scene.assert_migrated()
 
 
+def test_no_further_pod_moves_while_a_gate_fails(lab, scene, source):
+    scene.deploy()
+    gate = gates(source)[1] | {"grace": "1h"}
+
+    def let_it_be_read(times):
+        wanted = len(source.queries) + times
+        lab.wait_for(lambda: len(source.queries) >= wanted, "the gate to be read")
+
+    def fail_the_gate():
+        source.values = [0.5]
+        let_it_be_read(2)
+
+    scene.at_write("pod of db: eviction", fail_the_gate)
+    run = scene.start(gates=[gate])
+    run.wait_for_line("waiting: no further pod moves while gate errors reads 0.5")
+    lab.wait_for(lambda: lab.nodes_of("db") & set(scene.green) and lab.referee["db"].serving == 2, "db's first move")
+    let_it_be_read(5)
+    assert scene.writes.count("pod of db: eviction") == 1
+
+    source.values = [0.0]
+    run.succeeded()
+    scene.assert_migrated()
+
+
 @pytest.mark.slow
 def test_a_gate_that_fails_or_stays_silent_keeps_blue(scene, source):
     scene.deploy()

@@ -11,10 +11,18 @@ from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.detach i
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.memory import Memory
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.moves import Action
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.policy import Policy
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.withdraw import withdrawal_patch
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._findings import Consents
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube import kinds
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.client import ApiError
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.objects import Budget, Controller, Node, Pod
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.objects import (
+    Budget,
+    Controller,
+    EndpointSlice,
+    Node,
+    Pod,
+    Service,
+)
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.snapshot import Snapshot
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._values import format_time, merged
 
@@ -34,6 +42,9 @@ class App:
     replicas: int
     surge: int
     max_unavailable: int | None
+    has_service: bool
+    endpoints: set = field(default_factory=set)
+    """The UIDs that the Service sends requests to, which lag behind the pods."""
     pods: list = field(default_factory=list)
     starts: int = 0
     budget_version: int = 0
@@ -46,6 +57,10 @@ class App:
     @property
     def serving(self):
         return sum(pod.ready for pod in self.live)
+
+    @property
+    def selected(self):
+        return {pod.uid for pod in self.live if pod.ready and "serves" in pod.labels}
 
     @property
     def allowed(self):
@@ -71,10 +86,11 @@ class World:
         chance = self.chance
         kind, replicas = chance.choice(["Deployment", "Deployment", "StatefulSet"]), chance.randint(1, 6)
         surge = chance.choice([0, 1, 1, 2, 6]) if kind == "Deployment" else 0
-        app = App(name, kind, replicas, surge, chance.choice([None, None, 1, 2, 6]))
+        app = App(name, kind, replicas, surge, chance.choice([None, None, 1, 2, 6]), chance.random() < 0.5)
         for index in range(replicas):
             app.pods.append(self._pod(app, index, chance.choice([*sorted(BLUE), "green"]), True, START - 999))
         self._update_budget(app)
+        app.endpoints = app.selected
         return app
 
     def _pod(self, app, index, node, ready, created):
@@ -85,7 +101,7 @@ class World:
             "namespace": "ns",
             "uid": f"uid{serial}",
             "creationTimestamp": format_time(created),
-            "labels": {"app": app.name} | ({} if is_set else {"pod-template-hash": "h"}),
+            "labels": {"app": app.name, "serves": app.name} | ({} if is_set else {"pod-template-hash": "h"}),
             "ownerReferences": [owner | {"controller": True}],
         }
         return Pod({"metadata": metadata, "spec": {"nodeName": node}, "status": self._status(ready)})
@@ -103,10 +119,12 @@ class World:
 
     def step(self):
         app = self.chance.choice(self.apps)
-        event = self.chance.choice(["create", "ready", "stop", "budget"])
+        event = self.chance.choice(["create", "ready", "stop", "budget", "endpoints"])
         pod = self.chance.choice(app.pods) if app.pods else None
         if event == "budget":
             self._update_budget(app)
+        elif event == "endpoints":
+            app.endpoints = app.selected
         elif event == "ready" and pod and not pod.ready:
             self._edit(app, pod, {"status": self._status(True)})
         elif event == "stop" and pod and pod.terminating:
@@ -126,7 +144,11 @@ class World:
         if move.action is Action.DETACH:
             self._edit(app, pod, detach_patch(pod, move.standing.item.workload.owner, move.standing.floor))
             return
+        if move.action is Action.RELABEL:
+            self._edit(app, pod, withdrawal_patch(pod, move.without_labels))
+            return
         assert move.action is Action.EVICT, "nothing may bypass a budget"
+        assert not (app.has_service and app.surge and pod.uid in app.endpoints), f"{pod.name} still gets requests"
         if app.max_unavailable and not pod.terminating:
             if app.budget_status["disruptionsAllowed"] <= 0:
                 raise ApiError("an eviction", 429, DENIAL)
@@ -136,6 +158,8 @@ class World:
 
     def snapshot(self):
         objects = {kind: [] for kind in (kinds.DEPLOYMENTS, kinds.REPLICA_SETS, kinds.STATEFUL_SETS, kinds.BUDGETS)}
+        served = [app for app in self.apps if app.has_service]
+        objects |= {kinds.SERVICES: map(service_of, served), kinds.ENDPOINT_SLICES: map(endpoints_of, served)}
         for app in self.apps:
             metadata = {
                 "name": app.name,
@@ -154,6 +178,15 @@ class World:
                 spec = {"selector": {"matchLabels": {"app": app.name}}, "maxUnavailable": app.max_unavailable}
                 objects[kinds.BUDGETS].append(Budget({"metadata": metadata, "spec": spec, "status": app.budget_status}))
         return Snapshot.of(objects | {kinds.NODES: NODES, kinds.PODS: [pod for app in self.apps for pod in app.pods]})
+
+
+def service_of(app):
+    return Service({"metadata": {"name": app.name, "namespace": "ns"}, "spec": {"selector": {"serves": app.name}}})
+
+
+def endpoints_of(app):
+    metadata = {"name": app.name, "namespace": "ns", "labels": {"kubernetes.io/service-name": app.name}}
+    return EndpointSlice({"metadata": metadata, "endpoints": [{"targetRef": {"uid": uid}} for uid in app.endpoints]})
 
 
 def run_to_the_end(seed):
@@ -201,6 +234,8 @@ def answer(world, memory, move):
 def check_floors(world):
     for app in world.apps:
         assert app.serving >= app.least, f"{app.name} fell below its floor"
+        if app.has_service and app.surge:
+            assert len(app.endpoints & app.selected) >= app.replicas, f"the Service of {app.name} fell below its floor"
         assert sum(bool(pod.detachment) for pod in app.live) <= app.surge, f"{app.name} surged too far"
 
 

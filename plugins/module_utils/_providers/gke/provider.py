@@ -198,6 +198,8 @@ class GkeProvider(Provider):
         else:
             known = [counts[group] for group in groups if group in counts]
             size, machines = sum(item.target for item in known), sum(item.machines for item in known)
+            if not own and self._all_belong_to_others(nodes, groups):
+                machines = 0  # They never joined and so hold no pod. A pool with a bad image must still be removable.
         spec = {"locations": sorted(self._cluster.get("locations", ())), **spec_of(raw)}
         return replace(
             pool_from(raw["name"], size, raw.get("version"), spec),
@@ -207,6 +209,10 @@ class GkeProvider(Provider):
             nodes=own,
             deleting=raw.get("status") == "STOPPING",
         )
+
+    def _all_belong_to_others(self, nodes: Sequence[Node], own: Sequence[Group]) -> bool:
+        others = [group for raw in self._listed().values() for group in groups_of(raw) if group not in own]
+        return bool(nodes) and all(any(group.owns(node) for group in others) for node in nodes)
 
     def _resize(self, current: Pool, size: int, counts: dict[Group, Count] | None) -> Step:
         name, zones = current.name, current.spec["locations"]
