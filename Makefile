@@ -11,7 +11,11 @@ LAB := PYTHONPATH=tests $(BIN)/python
 WORKERS ?= $(shell cores=$$(nproc); echo $$((cores < 8 ? cores + 1 : 8)))
 PYTEST := $(BIN)/pytest -q --numprocesses=$(WORKERS) --dist=worksteal
 
-.PHONY: help demo lab test lint test-slow
+# The rest of ansible-test's sanity tests download their tools.
+OFFLINE_SANITY := action-plugin-docs compile empty-init ignores line-endings no-illegal-filenames no-smart-quotes \
+	shebang symlinks use-argspec-type-path
+
+.PHONY: help demo lab test lint sanity test-slow
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "%-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -25,11 +29,18 @@ lab: $(TOOLS) ## Keep the demo's cluster up until Ctrl-C
 test: lint ## Linters, types, unit and integration tests
 	$(PYTEST) $(wildcard tests/unit tests/integration)
 
-lint: $(TOOLS) ## Linters and types only
+lint: sanity ## Linters and types only
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/ansible-lint --offline </dev/null
+
+sanity: $(TOOLS) ## Build the collection, and run ansible-test's offline sanity tests on it
+	work=$$(mktemp -d) && trap 'rm -rf "$$work"' EXIT && built="$$work/ansible_collections/bluegreen/nodepool" && \
+	$(BIN)/ansible-galaxy collection build --output-path "$$work" </dev/null && \
+	mkdir -p "$$built" && tar -xzf "$$work"/*.tar.gz -C "$$built" && cd "$$built" && \
+	$(BIN)/ansible-test sanity --local --python $$($(BIN)/python -c 'import sys; print(*sys.version_info[:2], sep=".")') \
+		$(addprefix --test ,$(OFFLINE_SANITY)) </dev/null
 
 test-slow: $(TOOLS) ## The tests that `make test` leaves out
 	$(PYTEST) -m slow $(wildcard tests/unit tests/integration)
