@@ -113,7 +113,7 @@ def test_the_lock_is_renewed_through_a_long_hook(lab, scene, tmp_path):
     hook, go = tmp_path / "hook.yml", tmp_path / "go"
     hook.write_text(f"- {{name: Long hook, wait_for: {{path: {go}}}, delegate_to: localhost}}")
     run = scene.start(stop_after="provision", hooks={"after_provision": str(hook)})
-    run.wait_for_line("Long hook")
+    run.wait_for_line(r"included: .*hook\.yml")
 
     assert "Another run is changing this cluster" in scene.start("rollback").failed().result["msg"]
 
