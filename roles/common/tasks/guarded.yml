@@ -3,7 +3,11 @@
 - name: Run tasks under the migration's guard
   block:
     - name: Run the tasks of {{ __nodepool_hook or 'the provider' }}
-      ansible.builtin.include_tasks: "{{ __nodepool_hook_file if __nodepool_hook else __nodepool_host_tasks.tasks }}"
+      ansible.builtin.include_tasks: "{{ __nodepool_file }}"
+      # Unless its path is a loop's item, ansible-core 2.18 refuses an included file that imports another.
+      loop: ["{{ __nodepool_hook_file if __nodepool_hook else __nodepool_host_tasks.tasks }}"]
+      loop_control:
+        loop_var: __nodepool_file
   rescue:
     - name: Report the failure
       ansible.builtin.include_tasks: step.yml

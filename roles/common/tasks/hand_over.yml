@@ -9,12 +9,13 @@
 
 - name: Run the hand-over tasks
   ansible.builtin.include_tasks:
-    file: "{{ __nodepool_host_tasks.variables.file }}"
+    file: "{{ __nodepool_machine.file }}"
     apply:
       delegate_to: "{{ machine.host }}"
   vars:
     machine: "{{ __nodepool_machine }}"
-  loop: "{{ __nodepool_host_tasks.hosts }}"
+  # The path is part of the item, for the reason that guarded.yml gives.
+  loop: "{{ __nodepool_host_tasks.hosts | map('combine', {'file': __nodepool_given.file}) | list }}"
   loop_control:
     loop_var: __nodepool_machine
     label: "{{ __nodepool_machine.host }}"

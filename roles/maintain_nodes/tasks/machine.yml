@@ -8,9 +8,13 @@
 
     - name: Run the tasks on {{ nodepool_node.host }}
       ansible.builtin.include_tasks:
-        file: "{{ __nodepool_work.tasks_file }}"
+        file: "{{ __nodepool_file }}"
         apply:
           delegate_to: "{{ nodepool_node.host }}"
+      # A loop of one, for the reason that the common role's guarded.yml gives.
+      loop: ["{{ __nodepool_work.tasks_file }}"]
+      loop_control:
+        loop_var: __nodepool_file
 
     # A machine that is still restarting is left to its kubelet to report.
     - name: Read the boot id again

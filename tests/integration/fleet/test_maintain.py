@@ -27,7 +27,8 @@ class Fleet:
         ]
         self.tasks = directory / "service.yml"
         task = {"name": "Service", "ansible.builtin.command": {"argv": argv, "chdir": str(directory)}}
-        self.tasks.write_text(yaml.safe_dump([task]))
+        self.tasks.write_text(yaml.safe_dump([{"ansible.builtin.import_tasks": "imported.yml"}]))
+        (directory / "imported.yml").write_text(yaml.safe_dump([task]))
         (directory / "visits").touch()
 
     def add(self, *names, boot_id=BOOT_ID, **options):

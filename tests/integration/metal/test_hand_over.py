@@ -15,7 +15,8 @@ def provider(request, lab):
 
 
 def with_tasks(provider, tmp_path, tasks):
-    (tmp_path / "rework.yml").write_text(tasks)
+    (tmp_path / "rework.yml").write_text("- ansible.builtin.import_tasks: imported.yml")
+    (tmp_path / "imported.yml").write_text(tasks)
     return {**HAND_OVER, f"nodepool_{provider.provider}": provider.settings(hand_over_tasks=tmp_path / "rework.yml")}
 
 

@@ -26,7 +26,8 @@ def gates(source):
 
 
 def task_file(tmp_path, name, *tasks):
-    (tmp_path / name).write_text(yaml.safe_dump(list(tasks)))
+    (tmp_path / name).write_text(yaml.safe_dump([{"ansible.builtin.import_tasks": f"imported-{name}"}]))
+    (tmp_path / f"imported-{name}").write_text(yaml.safe_dump(list(tasks)))
     return str(tmp_path / name)
 
 
