@@ -22,6 +22,8 @@ def run_module(module: AnsibleModule, work: Callable[[Session], Json], read_only
     run = Run.from_environment(os.environ, module.check_mode or read_only, module.no_log_values)
     failure = None
     try:
+        if run.directory:
+            os.chdir(run.directory)
         result = work(Session(module.params, run, module.tmpdir))
     except NeedsHelpError as pause:
         result = pause.result

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import signal
 import socket
 import threading
 import time
@@ -18,7 +19,7 @@ ENVIRONMENT_KEY = "NODEPOOL_RUN"
 
 
 def process_birth(pid: int) -> str | None:
-    """What tells this process from a later one of the same id; None once it has ended."""
+    """What tells this process from a later one of the same id; None once it has ended or been interrupted."""
     try:
         with open(f"/proc/{pid}/stat", encoding="utf-8", errors="replace") as file:
             fields = file.read().rpartition(")")[2].split()
@@ -30,7 +31,12 @@ def process_birth(pid: int) -> str | None:
         except OSError:
             return None
         return "0"
-    return None if fields[0] in "ZX" else fields[19]
+    return None if fields[0] in "ZX" or _was_interrupted(int(fields[30]) | int(fields[31])) else fields[19]
+
+
+def _was_interrupted(ignored_or_caught: int) -> bool:
+    """A Ctrl-C just as ansible-core forks a task can leave both running. All that shows is that it gave up SIGINT."""
+    return bool(ignored_or_caught) and not ignored_or_caught & (1 << (signal.SIGINT - 1))
 
 
 @dataclass
@@ -41,6 +47,8 @@ class Run:
     playbook_pid: int | None = None
     playbook_birth: str | None = None
     progress_path: str | None = None
+    directory: str | None = None
+    """Where relative paths start, if not in the playbook's directory."""
     command_arguments: list[str] = field(default_factory=list)
     """The playbook's own `-i` arguments and variable files, for commands that a message suggests."""
     command_is_whole: bool = True

@@ -8,6 +8,7 @@ import multiprocessing
 import os
 import socket
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from ansible import constants
@@ -30,6 +31,7 @@ from ._variables import options_from_variables, refuse_shared_credential
 
 # What a role has worked out for the roles that it includes. Unlike their variables, `-e` cannot override it.
 _ROLE_OPTIONS = "__nodepool_options"
+_OWN_PLAYBOOKS = (Path(__file__).parents[2] / "playbooks").resolve()
 
 
 class LiveAction(ActionBase):
@@ -62,6 +64,9 @@ class LiveAction(ActionBase):
             if self._connection.transport.rpartition(".")[2] == "local":
                 self._own_environment["NODEPOOL_MODULE_UTILS"] = os.path.dirname(_run.__file__)
                 run.update(playbook_pid=pid, playbook_birth=birth, progress_path=progress.path)
+                # A module starts in its playbook's directory, and no user keeps files in ours.
+                if Path(self._loader.get_basedir()).resolve() == _OWN_PLAYBOOKS:
+                    run["directory"] = os.getcwd()
             self._own_environment[ENVIRONMENT_KEY] = json.dumps(run)
             result.update(self._execute_module(f"bluegreen.nodepool.{self.module}", arguments, task_vars=variables))
         self._remove_tmp_path(self._connection._shell.tmpdir)

@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 
 import yaml
+from lab.manifests import deployment
+from lab.runs import ROOT
 
 EXPIRED = "expired-token-0123456789"
 
@@ -43,6 +45,7 @@ def run_cases(lab, base, cases, *args, **options):
 
 def test_each_mistake_is_named_before_any_write(lab, ovh, tmp_path):
     ovh.seed_pool("small", 1)
+    lab.apply(deployment("web"))
     ovh.seed_pool("medium", 1, "b3-16")
     away = kubeconfig_of(lab)
     away["clusters"][0]["cluster"]["server"] = f"https://127.0.0.1:{lab.processes.free_port()}"
@@ -58,6 +61,9 @@ def test_each_mistake_is_named_before_any_write(lab, ovh, tmp_path):
         "its flavor is b3-16, not b3-32": {"nodepool_green": "medium"},
         "nodepool_soak is 'an hour', which is not a duration": {"nodepool_soak": "an hour"},
         "Free plan's limit is 100": {"nodepool_size": "100"},
+        "The command ./synced for default/* is not an executable file": {
+            "nodepool_workloads": [{"match": "default/*", "ready_check": "./synced"}]
+        },
         "No such file or directory": {"nodepool_kubeconfig": str(tmp_path / "absent")},
         "is not valid YAML at line": {"nodepool_kubeconfig": saved(tmp_path / "cut", f"users: [{{token: '{EXPIRED}")},
         "has no context 'staging'": {"nodepool_context": "staging"},
@@ -145,3 +151,14 @@ nodepool_stop_after=Plan
     assert not [
         file for file in (run.home / ".ansible").rglob("*") if file.is_file() and b"PRIVATE KEY" in file.read_bytes()
     ]
+
+
+def test_relative_paths_count_from_where_the_playbook_is_run(lab, ovh, tmp_path):
+    ovh.seed_pool("small", 1)
+    saved(tmp_path / "kubeconfig", kubeconfig_of(lab))
+    variables = ovh.migration() | {"nodepool_kubeconfig": "kubeconfig", "nodepool_report_dir": "reports"}
+    env = {"ANSIBLE_CONFIG": ROOT / "ansible.cfg"}
+
+    lab.playbook("bluegreen.nodepool.migrate_pool", variables, "--check", cwd=tmp_path, env=env).succeeded()
+
+    assert (tmp_path / "reports/lab.html").exists()

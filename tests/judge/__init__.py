@@ -1,1 +1,1 @@
-"""The plan against the real kube-scheduler, and the plan's benchmark. See docs/plan.md."""
+"""The plan against the real kube-scheduler, and the plan's benchmark. See docs/benchmarks.md."""

@@ -2,14 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
+import shutil
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
 
+from .._errors import InputError
 from .._kube.objects import Pod
-from .._kube.snapshot import Workload
+from .._kube.snapshot import Workload, WorkloadId
 from .._programs import run_program
 from .._run import Run
+from .policy import Policy
 
 COMMAND_TIMEOUT = 300.0
+
+
+def refuse_missing_programs(policy: Policy, moving: Iterable[WorkloadId]) -> None:
+    """In the plan, and not when the nodes are cordoned and the command is due."""
+    keys = [identity.key for identity in moving]
+    for rule in policy.rules:
+        for argv in filter(None, (rule.before_evict, rule.ready_check)):
+            if not shutil.which(argv[0]) and any(fnmatchcase(key, rule.match) for key in keys):
+                raise InputError(
+                    f"The command {argv[0]} for {rule.match} is not an executable file on PATH or in {os.getcwd()}. "
+                    "Correct its path, or make it executable."
+                )
 
 
 def run_command(run: Run, name: str, argv: Sequence[str], workload: Workload, pod: Pod | None) -> str:

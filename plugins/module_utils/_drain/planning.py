@@ -13,6 +13,7 @@ from .._plan.planner import make_plan
 from .._plan.render import plan_data, plan_lines
 from .._session import Session
 from .._values import Json
+from .commands import refuse_missing_programs
 from .managed import adapt, any_managed, cordon_findings
 from .policy import Policy
 from .selection import NodeSelection
@@ -23,6 +24,7 @@ def plan_drain(session: Session, nodes: frozenset[str], policy: Policy) -> Plan:
     snapshot = load_for_plan(session.cluster, params["namespace"], None)
     can_grow = params.get("can_grow", False) or any_managed(session, nodes)
     plan = make_plan(Scenario(snapshot, nodes, policy, time.time(), can_grow=can_grow))
+    refuse_missing_programs(policy, (move.workload for move in plan.moves))
     plan.findings[:0] = cordon_findings(session, nodes)
     if params.get("check_permissions", True):
         needs = needs_of(plan, params["namespace"], None)

@@ -108,13 +108,14 @@ def _check(session: Session, survey: Survey, steps: Sequence[Step]) -> None:
     shrinking = [step.lineage.pool for step in steps if step.kind in (Kind.FINISH_SHRINK, Kind.ABANDON_SHRINK)]
     survey.ledger.refuse_if_shrinking(but_for=shrinking[0] if shrinking else "")
     room_comes_first = any(step.kind < Kind.SHRINK for step in steps)
+    findings = []
     for step in steps:
         if step.wanted and step.kind is not Kind.MIGRATE:
             # After steps that may add room, a shrink is planned when its turn comes.
             victims = [] if room_comes_first else [node.name for node in step.victims]
-            plan = check_change(session, survey.pools, step.wanted, victims)
-            for line in finding_lines(plan.findings) if session.run.read_only else ():
-                session.run.say(line)
+            findings += check_change(session, survey.pools, step.wanted, victims).findings
+    for line in finding_lines(list(dict.fromkeys(findings))) if session.run.read_only else ():
+        session.run.say(line)
 
 
 def _take(session: Session, survey: Survey, step: Step) -> None:

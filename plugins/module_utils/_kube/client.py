@@ -43,7 +43,11 @@ class ApiError(NodePoolError):
         self.body = body
         self.retry_after = retry_after
         self.message = one_line(body.get("message", ""))
-        remedy = " Grant the ClusterRole of docs/permissions.md, or use other credentials." if status == 403 else ""
+        remedy = (
+            " Grant the roles of docs/permissions.md, with your provider's, or use other credentials."
+            if status == 403
+            else ""
+        )
         super().__init__(f"The Kubernetes API refused {request} ({status}): {self.message.rstrip('.')}.{remedy}")
 
     @property

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from .._errors import InputError, MustStopError, NodePoolError
 from .._plan.render import plan_data, plan_lines
 from .._pools.steps import NeedsHelpError
-from .._providers.base import ByHand
+from .._providers.base import ByHand, RunTasks
 from .._session import Session
 from .._values import Json, format_time, one_line
 from . import recovery
@@ -188,7 +188,9 @@ def _forward(migration: Migration, phase: str) -> Json:
 
 
 def _run_timed(migration: Migration, phase: str) -> None:
-    record, started = migration.record, time.monotonic()
+    record, holder = migration.record, migration.run.holder
+    # A phase that pauses for tasks on hosts takes several calls, and those tasks are part of its time.
+    started = record.notes.pop("paused", {}).get(holder) or time.time()
     again = record.has_completed(phase)
     if not again:
         migration.save(phase=phase, completed=False)
@@ -196,9 +198,13 @@ def _run_timed(migration: Migration, phase: str) -> None:
         _WORK[phase](migration)
         if phase == "provision" == migration.request.stop_after:
             plan_on_real_nodes(migration)  # For whoever approves the drain.
+    except NeedsHelpError as pause:
+        if isinstance(pause.step, RunTasks):
+            migration.save(notes={**record.notes, "paused": {holder: started}})
+        raise
     finally:
         if not again:
-            record.seconds[phase] = record.seconds.get(phase, 0) + time.monotonic() - started
+            record.seconds[phase] = record.seconds.get(phase, 0) + max(0.0, time.time() - started)
     if phase != "retire":
         migration.save(completed=True)
     elif record.batch + 1 < len(record.batches):
@@ -224,10 +230,11 @@ def _outcome(migration: Migration, phase: str) -> Json:
 def _hold(migration: Migration) -> Json:
     needed = recovery.needs_hold(migration)
     if not needed or migration.run.read_only:
-        return {
-            "changed": needed,
-            "msg": "The migration would be put on hold." if needed else "There is nothing to make safe.",
-        }
+        message = "There is nothing to make safe."
+        if needed:
+            message = f"A real run would make {migration.blue} schedulable, re-attach its pods and keep both pools."
+        migration.run.say(message)
+        return {"changed": needed, "msg": message}
     _lock_and_read_again(migration)
     lines = [recovery.hold(migration), *commands(migration)]
     for line in lines:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from .._drain.commands import refuse_missing_programs
 from .._drain.marks import Mark
 from .._drain.policy import Policy
 from .._errors import InputError
@@ -49,6 +50,7 @@ def plan_phase(migration: Migration) -> Json:
     course = sized(migration, course)
     blue, green = migration.pools.get(migration.blue), course.green
     plan = _plan_ahead(migration, course)
+    refuse_missing_programs(migration.policy, (move.workload for move in plan.moves))
     plan.findings += permission_findings(migration.session.kube, needs_of(plan, namespace, writes), namespace)
     plan.findings += _other_runs(migration)
     changes = provider.changes(blue, green) if blue else []

@@ -128,6 +128,7 @@ def _check(record: Record) -> None:
         all(isinstance(number, int | float) for number in numbers)
         and all(isinstance(marks, dict) for marks in record.nodes.values())
         and all(replace(record, batch=index).current_batch for index in range(len(record.batches)))
+        and all(isinstance(start, int | float) for start in record.notes.get("paused", {}).values())
         and all(map(parse_workload, record.notes.get("resident", ())))
     )
     if not whole:

@@ -103,9 +103,10 @@ def can_roll_back(migration: Migration) -> bool:
             "nodepool_stop_after=provision it stops before the next drain, and can be rolled back there."
         )
     if migration.past_return or (record.finished and record.request["manage_pools"]):
+        lead = "To return" if record.finished else "Let migrate_pool finish; then, to return"
         raise InputError(
-            f"Pool {migration.blue} has been retired, so there is nothing to go back to. Let migrate_pool finish; "
-            f"then, to return, migrate again with nodepool_blue={migration.green} and nodepool_green={migration.blue}."
+            f"Pool {migration.blue} has been retired, so there is nothing to go back to. "
+            f"{lead}, migrate again with nodepool_blue={migration.green} and nodepool_green={migration.blue}."
         )
     check_blue_identity(migration, record)
     return True

@@ -14,15 +14,15 @@
   ignore_unreachable: true
   register: __nodepool_boots
 
-- name: Refuse a machine that does not answer, or is another
+- name: Refuse machines that do not answer, or are others
   ansible.builtin.fail:
     msg: >-
-      The host {{ __nodepool_boot.__nodepool_machine.host }}
-      {{ 'is not the machine of' if __nodepool_boot.rc | default(1) == 0 else 'cannot be reached for' }}
-      node {{ __nodepool_boot.__nodepool_machine.name }}. Give that machine an inventory host with the node's name or
-      address; or, if the tasks never log in to it, set nodepool_reach_machines to false.
-  loop: "{{ __nodepool_boots.results | default([]) }}"
-  loop_control:
-    loop_var: __nodepool_boot
-    label: "{{ __nodepool_boot.__nodepool_machine.name }}"
-  when: __nodepool_boot.rc | default(1) != 0 or __nodepool_boot.__nodepool_machine.boot_id not in __nodepool_boot.stdout
+      {{ __nodepool_problems | trim }} Each node needs an inventory host, of its name or address, that Ansible can log in to.
+      If the tasks never log in to the machines, set nodepool_reach_machines to false.
+  vars:
+    __nodepool_problems: >-
+      {% for boot in __nodepool_boots.results | default([]) %}{% set machine = boot.__nodepool_machine -%}
+      {% if boot.rc | default(1) != 0 %}The host {{ machine.host }} cannot be reached for node {{ machine.name }}.
+      {% elif machine.boot_id not in boot.stdout %}The host {{ machine.host }} is not the machine of node {{ machine.name }}.
+      {% endif %}{% endfor %}
+  when: __nodepool_problems | trim | length > 0
