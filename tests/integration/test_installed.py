@@ -53,4 +53,6 @@ def test_the_installed_collection_migrates_and_documents_itself(lab, ovh, source
         names = [f"bluegreen.nodepool.{path.stem}" for path in paths]
         rendered = tool("ansible-doc", "-t", kind, *names, home=tmp_path, **installed)
         assert all(name in rendered.stdout.lower() for name in names)
-        assert "[WARNING]" not in rendered.stderr
+        warnings = [line for line in rendered.stderr.splitlines() if "[WARNING]" in line]
+        # ansible-core 2.22 warns of a collection inside itself.
+        assert [line for line in warnings if "_protomatter" not in line] == []
