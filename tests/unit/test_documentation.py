@@ -1,31 +1,16 @@
 """What `ansible-test sanity` would check, if it could run without the internet."""
 
-import json
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import yaml
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._options.modules import SPECS
 from ansible_collections.bluegreen.nodepool.plugins.modules import kubeadm_host
 from ansible_collections.bluegreen.nodepool.plugins.plugin_utils._variables import known_variables
+from ansible_doc import ROOT, pages
 
-ROOT = Path(__file__).resolve().parents[2]
 MODULES = sorted(path.stem for path in (ROOT / "plugins/modules").glob("*.py"))
 FOR_MACHINES = {"assert_remote": {}, "kubeadm_host": kubeadm_host.ARGUMENT_SPEC}  # They know no cluster.
-
-
-@pytest.fixture(scope="module")
-def documented():
-    command = [
-        Path(sys.executable).with_name("ansible-doc"),
-        "--json",
-        *(f"bluegreen.nodepool.{name}" for name in MODULES),
-    ]
-    done = subprocess.run(command, cwd=ROOT, stdin=subprocess.DEVNULL, capture_output=True, check=True)
-    return {name.rpartition(".")[2]: page["doc"] for name, page in json.loads(done.stdout).items()}
 
 
 def comparable(options, nested):
@@ -44,9 +29,9 @@ def comparable(options, nested):
 
 
 @pytest.mark.parametrize("module", MODULES)
-def test_a_module_documents_exactly_its_options(module, documented):
+def test_a_module_documents_exactly_its_options(module):
     spec = (SPECS | FOR_MACHINES)[module]
-    assert comparable(documented[module].get("options", {}), "suboptions") == comparable(spec, "options")
+    assert comparable(pages()[module]["doc"].get("options", {}), "suboptions") == comparable(spec, "options")
 
 
 def test_every_module_has_its_action_and_is_in_the_action_group():
