@@ -25,4 +25,5 @@
       {% if boot.rc | default(1) != 0 %}The host {{ machine.host }} cannot be reached for node {{ machine.name }}.
       {% elif machine.boot_id not in boot.stdout %}The host {{ machine.host }} is not the machine of node {{ machine.name }}.
       {% endif %}{% endfor %}
-  when: __nodepool_problems | trim | length > 0
+  # From ansible-core 2.19 on, a template with no output gives null.
+  when: __nodepool_problems | default('', true) | trim | length > 0
