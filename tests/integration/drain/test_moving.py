@@ -4,6 +4,7 @@ import json
 import sys
 from datetime import datetime
 
+import pytest
 from lab.manifests import budget, daemonset, deployment, pod, service, statefulset
 from lab.objects import is_serving, node_of
 from lab.webhook import Webhook, configuration
@@ -98,6 +99,28 @@ def test_a_detached_pod_waits_for_its_gate_and_is_undone_or_finished_after_a_kil
 
     assert drains.evicted() == [old]
     assert lab.referee["gated"].fewest == 1
+
+
+@pytest.mark.slow
+def test_a_detached_pod_is_not_given_back_to_a_replica_set_that_would_delete_it(lab, drains):
+    hasty = {"strategy": {"rollingUpdate": {"maxUnavailable": 1}}}
+    lab.apply(deployment("web", never_ready="pool=green", spec=hasty))
+    run = drains.start()
+    (old,) = lab.wait_for(drains.detached, "the detached pod")
+    run.kill()
+    lab.wait_for(lambda: not lab.api.find("leases", "bluegreen-nodepool", "kube-system"), "the lock to go")
+    lab.api.patch("deployments", "web", {"spec": {"template": {"metadata": {"annotations": {"release": "2"}}}}})
+    lab.wait_for(lambda: 0 in [item["spec"]["replicas"] for item in lab.api.list("replicasets")], "the rollout")
+
+    assert "has a new revision that is not yet available" in drains.start(state="schedulable").succeeded().text
+
+    assert [pod["metadata"]["uid"] for pod in drains.detached()] == [old["metadata"]["uid"]]
+    (new,) = [pod for pod in lab.pods("web") if "release" in pod["metadata"]["annotations"]]
+    lab.behave(new["metadata"]["name"], never_ready=False)
+    lab.wait_for(lambda: lab.referee["web"].serving == 2, "the new revision to serve")
+    drains.start(state="schedulable").succeeded()
+    lab.wait_for(lambda: len(lab.pods("web")) == 1, "the old pod to go")
+    assert (drains.detached(), lab.referee.dark()) == ([], [])
 
 
 def test_a_timeout_names_each_pod_and_a_refused_pod_holds_up_no_other(lab, drains):
