@@ -3,7 +3,7 @@
 import pytest
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._errors import InputError
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.base import Done
-from lab.standins.ovh_rest import KEYS
+from lab.standins.ovh_rest import KEYS, SERVICE
 
 
 def victims(run, size):
@@ -38,6 +38,16 @@ def test_an_update_does_not_undo_what_the_autoscaler_added(lab, start, connect):
     run.finish("update", wider)
 
     assert (ovh.pools()["small"].size, run.pools()["small"].max_size) == (2, 5)
+
+
+def test_the_kube_id_of_another_cluster_with_such_a_pool_is_refused(start, connect):
+    ovh = start("ovh", rest=True)
+    pools = f"GET /1.0/cloud/project/{SERVICE}/kube/twin/nodepool"
+    ovh.rest.web.route(pools, lambda _: [{"id": "theirs", "name": "small"}])
+    ovh.rest.web.route(f"{pools}/theirs/nodes", lambda _: [{"name": "small-node-0a1b2c"}])
+
+    with pytest.raises(InputError, match="seem to name different clusters"):
+        victims(connect(ovh, kube_id="twin"), 1)
 
 
 def test_keys_are_tried_before_any_drain(start, connect, monkeypatch):

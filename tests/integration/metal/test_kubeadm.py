@@ -10,7 +10,7 @@ from lab.manifests import deployment
 from lab.standins.kubeadm_hosts import CA_FILE, KUBELET_CONF, RUNTIME
 from lab.standins.programs import Refusal, write_script
 
-A, B, C, D = (f"10.10.102.{number}" for number in range(1, 5))
+A, B, C, D, E = (f"10.10.102.{number}" for number in range(1, 6))
 TAINT = {"key": "gpu", "effect": "NoSchedule"}
 
 
@@ -70,11 +70,13 @@ def test_every_unfit_host_is_named_and_none_is_joined(lab, start):
     kubeadm.hosts.write(C, CA_FILE, "-----BEGIN CERTIFICATE-----\nb3RoZXI=\n-----END CERTIFICATE-----\n")
     kubeadm.hosts.write(C, KUBELET_CONF, "kind: Config")
     kubeadm.hosts.route(D, A)
+    kubeadm.hosts.write(E, "etc/kubernetes/manifests/kube-apiserver.yaml", "kind: Pod")
 
-    run = manage(lab, kubeadm, "new", spec={"addresses": [A, B, C, D]}).failed()
+    run = manage(lab, kubeadm, "new", spec={"addresses": [A, B, C, D, E]}).failed()
 
     for cause in ("No container runtime answers", "Its kubelet is v1.35.0", "belongs to another cluster"):
         assert cause in run.text
+    assert "It is a control-plane machine" in run.text
     assert f"(metal-102-1) does not have the address {D}" in run.text
     assert (kubeadm.hosts.calls, kubeadm.hosts.tokens, tokens(lab)) == ([], set(), [])
 
