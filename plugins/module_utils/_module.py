@@ -39,7 +39,7 @@ def run_module(module: AnsibleModule, work: Callable[[Session], Json], read_only
         result = {}
         failure = f"Unexpected {type(error).__name__} at {where}: {one_line(error)}. Please report it; a rerun is safe."
     for warning in run.warnings:
-        module.warn(warning)
+        module.warn(run.masked(warning))  # From 2.19, ansible-core does not mask warnings.
     result = {"changed": run.changed, **result}
     if failure:
         module.fail_json(**{**result, "msg": failure})

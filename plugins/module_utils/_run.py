@@ -130,7 +130,7 @@ class Run:
             return (self._outage_since or time.monotonic()) - self.outage_seconds
 
     def masked(self, text: str) -> str:
-        for secret in tuple(self.secrets):
+        for secret in sorted(self.secrets, key=len, reverse=True):  # One secret may hold another.
             text = text.replace(secret, "********")
         return text
 

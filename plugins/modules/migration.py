@@ -114,7 +114,7 @@ options:
       query: {description: A PromQL query. One with no data never passes., type: str}
       min: {description: The least value that any series of the query may have., type: float}
       max: {description: The greatest value that any series of the query may have., type: float}
-      headers: {description: Headers to send. They are never shown., type: dict}
+      headers: {description: Headers to send. Credentials among them are never shown., type: dict}
       validate_certs: {description: Whether to verify the server's certificate., type: bool, default: true}
       ca_cert: {description: A CA certificate's file., type: path}
       interval: {description: The time between two readings., type: str, default: 10s}

@@ -69,6 +69,9 @@ def _start(session: Session, phase: str) -> Json:
         session.run.say("no migration is unfinished")
         return {"changed": False, "msg": "No migration is unfinished."}
     migration = Migration(session)
+    if phase == "plan" and any(session.run.masked(name) != name for name in PHASES):
+        # Ansible would mask it in `next`, and the playbook would end there as if it were done.
+        raise InputError("A password, token or header is so short that it hides part of this task's result. Change it.")
     try:
         result = _dispatch(migration, phase)
     except NeedsHelpError as pause:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import re
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -19,6 +20,9 @@ MAX_REPLY_BYTES = 8 * 1024 * 1024
 _TIMEOUT = 10
 # The timeout is for each packet, so a reply that trickles in could keep an old pass alive.
 STALE_AFTER = 3.0 * _TIMEOUT
+_PUBLIC_HEADERS = ("accept", "host", "x-scope-orgid")
+_CREDENTIAL_HEADER = re.compile("auth|cookie|key|pass|secret|token", re.IGNORECASE)
+_SHORTEST_UNNAMED_SECRET = 8
 
 
 @dataclass(frozen=True)
@@ -52,9 +56,10 @@ class Gate:
             raise InputError(f"Gate {name!r} needs both a query and a min or max, or neither. Add what is missing.")
         if None not in (options["min"], options["max"]) and options["min"] > options["max"]:
             raise InputError(f"The min of gate {name!r} is above its max, so it could never pass. Correct one.")
-        for key, value in (options["headers"] or {}).items():
-            secrets.update(filter(None, [str(value).strip()]))
-            if not (str(value).strip().isprintable() and str(value).isascii()):
+        for key, value in _headers(options).items():
+            if not _is_public(key, value):
+                secrets.update([value, value.split()[-1]])  # A server may repeat a token without its "Bearer".
+            if not (value.isprintable() and value.isascii()):
                 raise InputError(f"The header {key} of gate {name!r} is not one line of ASCII. Correct it.")
         interval, grace = (parse_duration(options[key], f"{key} of gate {name!r}") for key in ("interval", "grace"))
         return cls(name, options, max(interval, 0.2), grace)
@@ -68,7 +73,7 @@ class Gate:
             url = (
                 f"{url.rstrip('/').removesuffix('/api/v1/query')}/api/v1/query?{urlencode({'query': options['query']})}"
             )
-        headers = {str(key): str(value).strip() for key, value in (options["headers"] or {}).items()}
+        headers = _headers(options)
         try:
             try:
                 reply = open_url(
@@ -113,6 +118,21 @@ class Gate:
         if low is not None and min(values) < low:
             return Reading(f"reads {min(values):g}, below its minimum of {low:g}")
         return Reading("")
+
+
+def parse_gates(entries: Sequence[Json], secrets: set[str]) -> list[Gate]:
+    """Ansible masks a secret wherever it occurs, so a header such as `X-Debug: 1` would spoil names and numbers."""
+    secrets -= {value for entry in entries for key, value in _headers(entry).items() if _is_public(key, value)}
+    return [Gate.parse(entry, secrets) for entry in entries]
+
+
+def _headers(options: Json) -> dict[str, str]:
+    return {str(key): str(value).strip() for key, value in (options["headers"] or {}).items()}
+
+
+def _is_public(header: str, value: str) -> bool:
+    too_short = len(value) < _SHORTEST_UNNAMED_SECRET and not _CREDENTIAL_HEADER.search(header)
+    return not value or too_short or header.lower() in _PUBLIC_HEADERS
 
 
 class GateReader:

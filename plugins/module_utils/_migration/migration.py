@@ -16,7 +16,7 @@ from .._kube.snapshot import Snapshot
 from .._providers.base import Pool, PoolRequest
 from .._session import Session
 from .._values import Json
-from .gates import Gate
+from .gates import parse_gates
 from .health import Baseline
 from .monitor import HealthRules, Monitor
 from .record import PHASES, Record, RecordJournal, Records
@@ -48,7 +48,7 @@ class Request:
             raise InputError(f"Blue and green are both {blue!r}. Give {session.label('green')} a new name.")
         auto_size = str(params["size"]).strip().lower() == "auto"
         size = None if params["size"] is None or auto_size else session.at_least("size", 1)
-        gates = [Gate.parse(options, session.run.secrets) for options in params["gates"]]
+        gates = parse_gates(params["gates"], session.run.secrets)
         if len({gate.name for gate in gates}) < len(gates):
             raise InputError(f"Two entries of {session.label('gates')} have the same name. Rename one.")
         return cls(

@@ -1,5 +1,7 @@
 """The user's own gates and task files."""
 
+import json
+
 import pytest
 import yaml
 from chaos.state import LOCK, lock_holder
@@ -95,6 +97,26 @@ def test_a_gate_that_fails_or_stays_silent_keeps_blue(scene, source):
     run = scene.start(gates=gates(source), health_grace="3s").failed()
     assert "gate errors has no data" in run.result["msg"]
     scene.assert_held()
+
+
+@pytest.mark.slow
+def test_a_token_that_a_gates_source_repeats_is_kept_nowhere_and_a_tenant_is_no_secret(scene, source, tmp_path):
+    scene.deploy()
+    source.reply = (401, json.dumps({"status": "error", "error": f"{SECRET} has expired"}))
+    _, gate = gates(source)
+    gate["headers"]["X-Scope-OrgID"] = "rain"  # Masked, it would spoil the name of the phase "drain".
+
+    run = scene.start("migrate", "-vvv", gates=[gate], health_grace="2s", report_dir=str(tmp_path)).failed()
+
+    reports = [path.read_text() for path in tmp_path.iterdir()]
+    assert len(reports) == 2
+    for text in (run.output, str(scene.record), *reports):
+        assert "******** has expired" in text
+        assert SECRET not in text
+    assert "d********" not in run.output
+
+    gate["headers"]["X-Api-Key"] = "rain"
+    assert "so short that it hides part of" in scene.start(gates=[gate]).failed().result["msg"]
 
 
 @pytest.mark.slow

@@ -81,6 +81,16 @@ def test_a_source_that_is_gone_has_no_data_and_its_password_stays_secret():
     assert "hunter2" not in problem
 
 
+def test_only_headers_that_may_be_credentials_stay_secret():
+    public = {"Host": "shop.example.com", "X-Scope-OrgID": "production", "X-Debug": 1, "X-Token": ""}
+    private = {"Authorization": "Bearer abc", "X-Api-Key": "k1", "X-Own": "12345678"}
+    secrets = {str(value) for value in (public | private).values()}  # as Ansible hands them over
+
+    gates.parse_gates([gate("http://127.0.0.1", headers=public | private).options], secrets)
+
+    assert secrets == {"Bearer abc", "abc", "k1", "12345678"}
+
+
 def test_neither_an_unread_gate_nor_an_old_pass_passes(source, monkeypatch):
     source.open.clear()
     reader = gates.GateReader([gate(source.url, interval="0.2s")], lambda: None)
