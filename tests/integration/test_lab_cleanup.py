@@ -40,7 +40,9 @@ with RealLab() as lab:
 def start(*words):
     environment = {**os.environ, "PYTHONPATH": str(ROOT / "tests")}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    return subprocess.Popen([sys.executable, *words], env=environment, text=True, **pipes)
+    # A shell's background job ignores SIGINT, and so would its children.
+    command = ["env", "--default-signal=INT", sys.executable, *words]
+    return subprocess.Popen(command, env=environment, text=True, **pipes)
 
 
 def is_running(pid):
