@@ -1,12 +1,16 @@
 import itertools
 import json
+import os
 import subprocess
 
 import pytest
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._errors import InputError
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.gdc.quorum import check_members
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.kubeadm.designs import kubelet_may_set
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.kubeadm.host import join_configuration
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.kubeadm.host import (
+    file_in_memory,
+    join_configuration,
+)
 from ansible_collections.bluegreen.nodepool.plugins.plugin_utils._inventory import with_delegates
 from lab import binaries
 
@@ -68,3 +72,13 @@ def test_a_machine_that_cannot_prove_itself_is_matched_to_a_host_by_address_alon
     found = with_delegates({"hosts": machines}, variables)["hosts"]
 
     assert [machine["host"] for machine in found] == ["10.0.0.1", "b", "10.0.0.3", "worker-1.elsewhere"]
+
+
+@pytest.mark.parametrize("lacks_memfd", [False, True])
+def test_another_program_reads_the_join_configuration_from_a_file_without_a_name(monkeypatch, lacks_memfd):
+    if lacks_memfd:
+        monkeypatch.delattr(os, "memfd_create", raising=False)
+    with file_in_memory() as file:
+        print("the token", file=file, flush=True)
+        assert subprocess.check_output(["cat", f"/proc/{os.getpid()}/fd/{file.fileno()}"]) == b"the token\n"
+        assert os.fstat(file.fileno()).st_nlink == 0

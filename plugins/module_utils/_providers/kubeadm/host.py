@@ -8,8 +8,9 @@ import json
 import os
 import re
 import socket
+import tempfile
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import IO, Any
 
 from ..._errors import NodePoolError
 
@@ -182,8 +183,7 @@ class Host:
     def _join(self, kubeadm_version: str) -> None:
         if _read(CA_FILE):  # An earlier join got halfway, and kubeadm would trip over what it left.
             self._reset()
-        # A file in memory ends with this process, even on SIGKILL, and the token never reaches a disk.
-        with os.fdopen(os.memfd_create("join"), "w") as file:
+        with file_in_memory() as file:
             json.dump(join_configuration(self._options, kubeadm_version), file)
             file.flush()
             self._kubeadm("join", "--config", f"/proc/{os.getpid()}/fd/{file.fileno()}")
@@ -199,6 +199,13 @@ class Host:
         if status:
             said = " ".join((stderr or stdout).split())[-1500:]
             raise NodePoolError(f"kubeadm {arguments[0]} exits with {status}: {said}")
+
+
+def file_in_memory() -> IO[str]:
+    """It has no name and ends with this process, even on SIGKILL, so the token never reaches a disk."""
+    if hasattr(os, "memfd_create"):  # A Python that was built for an old C library lacks it.
+        return os.fdopen(os.memfd_create("join"), "w")
+    return tempfile.TemporaryFile("w", dir="/dev/shm")
 
 
 def _detached(work: Callable[[], None]) -> None:
