@@ -5,11 +5,11 @@
     __nodepool_state: joined
 
 - name: Run your own join tasks
-  ansible.builtin.include_tasks: "{{ __nodepool_file }}"
+  ansible.builtin.include_tasks: "{{ __nodepool_own_file }}"
   # A loop of one, for the reason that guarded.yml gives.
   loop: ["{{ __nodepool_given.file }}"]
   loop_control:
-    loop_var: __nodepool_file
+    loop_var: __nodepool_own_file
   vars:
     machines: "{{ __nodepool_host_tasks.hosts }}"
     pool:

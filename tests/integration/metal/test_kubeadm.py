@@ -215,9 +215,10 @@ def test_rollback_resets_green_and_scale_pool_resets_what_it_drained(lab, start)
     lab.apply(deployment("web"))
     variables = kubeadm.migration() | {"nodepool_size": 1}
 
-    lab.playbook("migrate-pool.yml", variables | {"nodepool_stop_after": "drain"}).succeeded()
-    lab.playbook("rollback-pool.yml", variables).succeeded()
+    joined = lab.playbook("migrate-pool.yml", variables | {"nodepool_stop_after": "drain"}).succeeded()
+    reset = lab.playbook("rollback-pool.yml", variables).succeeded()
 
+    assert "[WARNING]" not in joined.output + reset.output
     assert {name: pool.nodes for name, pool in kubeadm.pools().items()} == {"small": blue}
 
     lab.playbook("scale-pool.yml", {"nodepool_pool": "small", "nodepool_size": 1}).succeeded()
