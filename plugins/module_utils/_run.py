@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import shlex
 import signal
 import socket
 import threading
@@ -12,6 +13,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from ._commands import assignments
 from ._errors import MustStopError, TimedOutError
 from ._values import format_duration, one_line
 
@@ -50,8 +52,11 @@ class Run:
     directory: str | None = None
     """Where relative paths start, if not in the playbook's directory."""
     command_arguments: list[str] = field(default_factory=list)
-    """The playbook's own `-i` arguments and variable files, for commands that a message suggests."""
-    command_is_whole: bool = True
+    """What makes any of the collection's playbooks run as this one does."""
+    typed_command: list[str] = field(default_factory=list)
+    """The typed playbook with its arguments, where `migrate_pool` cannot stand in for it."""
+    extra_options: list[str] = field(default_factory=list)
+    """The options that this run's own `-e` set, or that the task passed directly."""
     read_only: bool = False
     secrets: set[str] = field(default_factory=set)
     topic: str = ""
@@ -84,6 +89,15 @@ class Run:
             self.confirm_lock()
         self.check_alive()
         self.changed = True
+
+    def command(self, playbook: str, variables: Mapping[str, str]) -> str:
+        """What to type to run that playbook on this cluster. `variables` have their whole names: `nodepool_blue`."""
+        if playbook == "migrate_pool" and self.typed_command:
+            words = self.typed_command
+        else:
+            words = [f"bluegreen.nodepool.{playbook}", *self.command_arguments, "--limit", self.cluster]
+            words += assignments(variables)
+        return shlex.join(["ansible-playbook", *words])
 
     def sleep(self, seconds: float) -> None:
         end = time.monotonic() + seconds

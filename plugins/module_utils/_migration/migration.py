@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -168,10 +167,7 @@ class Migration:
 
     def command(self, playbook: str) -> str:
         """What to type to run that playbook on this cluster."""
-        words = ["ansible-playbook", f"bluegreen.nodepool.{playbook}", *self.run.command_arguments]
-        pools = f"nodepool_blue={self.blue} nodepool_green={self.green}"
-        rest = "" if self.run.command_is_whole else "  # and this run's other -e options, which may hold secrets"
-        return shlex.join([*words, "--limit", self.run.cluster, "-e", pools]) + rest
+        return self.run.command(playbook, {"nodepool_blue": self.blue, "nodepool_green": self.green})
 
 
 def _fingerprint(node: Node) -> str:
