@@ -16,6 +16,7 @@ CONSENT_KINDS = (
     "downtime",
     "unmanaged_pods",
     "local_data",
+    "left_behind",
     "interrupt",
     "strict_budget",
     "override_budget",

@@ -11,7 +11,7 @@ from ansible.module_utils.basic import AnsibleModule, missing_required_lib
 
 from ._errors import MissingLibraryError, NodePoolError
 from ._kube.connection import secrets_in
-from ._pools.steps import NeedsHelpError
+from ._operations.steps import NeedsHelpError
 from ._run import Run
 from ._session import Session
 from ._values import Json, one_line

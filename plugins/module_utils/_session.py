@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import shlex
 import socket
@@ -32,6 +33,7 @@ class Session:
     temp_dir: str
     cluster_reached: bool = False
     """An earlier task has reached the cluster, so silence is an outage and not a wrong address."""
+    cloud_patience: float | None = None
 
     def label(self, option: str) -> str:
         """The name under which the user gave this option."""
@@ -70,13 +72,20 @@ class Session:
     def provider(self) -> Provider:
         settings = self.params.get(self.provider_name) or {}
         named = names_a_cluster(self.params)
+        patience = min(self.duration("api_outage"), self.cloud_patience or math.inf)
         return PROVIDERS[self.provider_name](
-            ProviderContext(settings, self.run, self.consents, self.connect, named, self.temp_dir)
+            ProviderContext(settings, self.run, self.consents, self.connect, named, self.temp_dir, patience)
         )
 
     @cached_property
     def kube(self) -> KubeClient:
         return self.provider.kube if self.params.get("provider") else self.connect(None)
+
+    def bypass_provider(self, patience: float | None = None) -> None:
+        """Reach the cluster without the cloud's help, if the user has said how; and wait less long for the cloud."""
+        self.cloud_patience = patience
+        if "kube" not in vars(self) and names_a_cluster(self.params):
+            self.kube = self.connect(None)
 
     @cached_property
     def cluster(self) -> Cluster:

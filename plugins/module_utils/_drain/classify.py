@@ -11,7 +11,8 @@ from .._kube.objects import TEMPLATE_HASH, Budget, Controller, KubeObject, Pod, 
 from .._kube.selectors import keys_of, matches, tolerates
 from .._kube.snapshot import Snapshot, Workload
 from .._values import Json
-from .obstacles import Obstacle, is_local, pod_obstacles
+from .node_data import is_local
+from .obstacles import DRAIN_LABEL, Obstacle, pod_obstacles
 from .policy import Policy, WorkloadRule
 
 CORDON_TAINT = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
@@ -63,16 +64,23 @@ class Classified:
     """By pod UID; whether consented to or not."""
 
 
-def stays(pod: Pod, snapshot: Snapshot, policy: Policy) -> bool:
-    """Whether a node that holds only such pods is empty."""
-    if pod.finished or pod.mirror or pod.namespace in policy.managed_namespaces:
-        return True
-    if pod.labels.get("cluster.x-k8s.io/drain") == "skip":
-        return True
-    if policy.resident and snapshot.owner_of(pod)[0] in policy.resident:
-        return True
+def is_agent(pod: Pod, snapshot: Snapshot) -> bool:
+    """Whether it is one of a kind that runs on each node."""
     owner = pod.controller
-    return bool(owner and owner["kind"] == "DaemonSet" and snapshot.owner_of(pod)[1])
+    return pod.mirror or bool(owner and owner["kind"] == "DaemonSet" and snapshot.owner_of(pod)[1])
+
+
+def stays(pod: Pod, snapshot: Snapshot, policy: Policy) -> bool:
+    """Whether a drain leaves it where it is. That does not make it safe to remove its node."""
+    if pod.finished or pod.namespace in policy.managed_namespaces or pod.uid in policy.resident:
+        return True
+    return pod.labels.get(DRAIN_LABEL) == "skip" or is_agent(pod, snapshot)
+
+
+def skipped_pods(snapshot: Snapshot, nodes: Collection[str]) -> list[Pod]:
+    """Those that ask not to be drained."""
+    pods = (pod for node in sorted(nodes) for pod in snapshot.pods_on(node))
+    return [pod for pod in pods if pod.labels.get(DRAIN_LABEL) == "skip" and not is_agent(pod, snapshot)]
 
 
 def pods_to_move(snapshot: Snapshot, nodes: Collection[str], policy: Policy) -> list[Pod]:

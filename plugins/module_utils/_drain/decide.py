@@ -47,7 +47,7 @@ def decide_canaries(snapshot: Snapshot, nodes: Collection[str], policy: Policy, 
     for standing in suitable[: min(CANARIES, policy.max_in_flight)]:
         if not standing.detached:
             decider.decision.moves.append(Move(Action.DETACH, standing, standing.to_move[0]))
-        elif len(standing.available) < standing.floor + len(standing.detached):
+        elif standing.floor and not standing.has_successors:
             decider.wait(Outlook.MOVING, standing.shortfall(), *standing.detached)
     return decider.decision
 

@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from .._errors import NodePoolError
+from .._errors import MustStopError, NodePoolError
 from .._kube import kinds
 from .._kube.cluster import Cluster
-from .._kube.objects import Node
+from .._kube.objects import Node, Pod
 from .._kube.snapshot import Snapshot, WorkloadId
 from .._run import Deadline, Run
 from .._values import count, format_duration, some
@@ -20,7 +20,7 @@ from .detach import reattach_all
 from .marks import Mark, Marker, marked_since
 from .memory import Memory
 from .mover import Mover
-from .moves import Decision, Outlook
+from .moves import Decision, Outlook, Wait
 from .policy import Policy
 
 _TICK = 0.25
@@ -76,6 +76,7 @@ class Drain:
         self._memory = memory or Memory()
         self._to_move: dict[str, WorkloadId] = {}
         self._extra_taint = False
+        self._tenants: dict[str, list[Pod]] = {}
 
     def run(self, canary: bool = False, once_closed: Callable[[], None] | None = None) -> DrainResult:
         started = time.monotonic()
@@ -161,7 +162,8 @@ class Drain:
                 self._close_nodes(snapshot, nodes := self._select(snapshot), bool(stage), decision)
                 cpu_before, now = time.thread_time(), time.time()
                 names = frozenset(node.name for node in nodes)
-                pause = self._on_pass(snapshot)
+                self._refuse_lost_nodes(snapshot, names)
+                pause = self._observed(snapshot)
                 self._memory.observe(snapshot, names, now)
                 decision = decide_next(snapshot, names & batch if batch else names, self._policy, self._memory, now)
                 if decision.done and mover.idle:
@@ -173,14 +175,53 @@ class Drain:
                         mover.start(move, snapshot)
                 stuck_since = (stuck_since or now) if decision.stuck and mover.idle else None
                 if stuck_since and now > stuck_since + _STUCK_FOR:
-                    raise NodePoolError(f"The drain cannot go on.\n{_holds(decision)}")
+                    raise NodePoolError(f"The drain cannot go on.\n{self._holds(snapshot, decision.waits)}")
                 if self._deadline.passed:
-                    raise self._deadline.error(f"\n{_holds(decision)}")
+                    raise self._deadline.error(f"\n{self._holds(snapshot, decision.waits)}")
                 self._report(snapshot, names, decision, stage)
                 self._run.sleep(max(_SHORTEST_TICK, min(2.0, (time.thread_time() - cpu_before) * _REST_FACTOR)))
                 self._cluster.wait(_TICK)
         finally:
             mover.close()
+
+    def _observed(self, snapshot: Snapshot) -> str | None:
+        try:
+            return self._on_pass(snapshot)
+        except MustStopError:
+            raise
+        except NodePoolError as error:
+            if held := self._holds(snapshot, []):
+                raise NodePoolError(f"{error}\nThe drain was held up by:\n{held}") from None
+            raise
+
+    def _refuse_lost_nodes(self, snapshot: Snapshot, names: frozenset[str]) -> None:
+        """A node that vanishes looks just like one that was emptied."""
+        lost = {name: pods for name, pods in self._tenants.items() if not snapshot.get(kinds.NODES, name)}
+        if killed := [pod.key for pods in lost.values() for pod in pods if self._memory.going.get(pod.uid, 0) <= 0]:
+            raise NodePoolError(
+                f"Something else removed {some(sorted(lost))} during the drain, and {some(killed, 10)} ended with "
+                "that, unmoved. Find out what did, and check those workloads before you go on."
+            )
+        tenants = ((name, pods_to_move(snapshot, [name], self._policy)) for name in names)
+        self._tenants = {
+            name: [pod for pod in pods if not pod.terminating and (pod.ready or pod.uid in self._served(name))]
+            for name, pods in tenants
+        }
+
+    def _served(self, node: str) -> set[str]:
+        """A machine that is switched off turns its pods unready a while before its Node goes."""
+        return {pod.uid for pod in self._tenants.get(node, ())}
+
+    def _holds(self, snapshot: Snapshot, waits: Sequence[Wait]) -> str:
+        """Also what has failed and is being tried again just now, of which a decision says nothing."""
+        memory = self._memory
+        failing = [f"{identity}: {failure.reason}" for identity, failure in memory.failed_commands.items()]
+        failing += [
+            f"{pod.key}: {memory.refusals[pod.uid].reason}"
+            for pod in snapshot.all(kinds.PODS)
+            if pod.uid in memory.refusals and not pod.terminating and not memory.refusals[pod.uid].by_budget
+        ]
+        return _listed([*waits, *(Wait(Outlook.HELD, reason) for reason in failing)])
 
     def _report(self, snapshot: Snapshot, nodes: frozenset[str], decision: Decision, stage: str) -> None:
         left = sum(pod.uid in self._to_move for node in nodes for pod in snapshot.pods_on(node))
@@ -191,10 +232,10 @@ class Drain:
         self._run.status(f"{headline}; waiting: {next(iter(reasons))}{more}" if reasons else headline)
 
 
-def _holds(decision: Decision) -> str:
+def _listed(waits: Sequence[Wait]) -> str:
     """Each pod that is left, and what holds it."""
     by_reason: dict[str, list[str]] = {}
-    for wait in sorted(decision.waits, key=lambda wait: wait.outlook.value):
+    for wait in sorted(waits, key=lambda wait: wait.outlook.value):
         by_reason.setdefault(wait.reason, []).extend(pod.key for pod in wait.pods if pod.key not in wait.reason)
     lines = [f"- {reason}" + (f" (holds {some(pods, 20)})" if pods else "") for reason, pods in by_reason.items()]
     hidden = len(lines) - _REASONS_SHOWN

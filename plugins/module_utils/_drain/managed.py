@@ -11,7 +11,7 @@ from .._providers.gke.autopilot import stuck_in_words
 from .._session import Session
 from .._values import Json, some
 from .classify import pods_to_move
-from .marks import Marker
+from .marks import NODE_DRAIN, Marker
 from .policy import Policy
 
 
@@ -21,8 +21,8 @@ def adapt(session: Session, policy: Policy) -> Policy:
     return replace(policy, managed_namespaces=session.autopilot.managed_namespaces)
 
 
-def marker_for(session: Session) -> Marker:
-    return Marker(session.cluster, cordon_only=session.autopilot.manages)
+def marker_for(session: Session, owner: str = NODE_DRAIN) -> Marker:
+    return Marker(session.cluster, owner, cordon_only=session.autopilot.manages)
 
 
 def any_managed(session: Session, names: Collection[str]) -> bool:

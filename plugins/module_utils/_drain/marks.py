@@ -6,6 +6,7 @@ import json
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Protocol
 
@@ -13,6 +14,7 @@ from .._kube import kinds
 from .._kube.client import ApiError
 from .._kube.cluster import Cluster
 from .._kube.objects import EXCLUDE_FROM_BALANCERS, PREFIX, Node
+from .._typed import MALFORMED, typed
 from .._values import Json, merged
 from .classify import CORDON_TAINT, DRAIN_TAINT
 
@@ -39,22 +41,62 @@ class Journal(Protocol):
     def remember_nodes(self, originals: Mapping[str, Originals]) -> None: ...
 
 
-def _stored(node: Node) -> Json:
+FORMAT = 2
+CLOSING = (Mark.CORDON, Mark.TAINT, Mark.EXCLUDE)
+NODE_DRAIN, NODE_POOL, MAINTENANCE = "node_drain", "node_pool", "maintenance"
+UNNAMED = ""
+"""The owner of marks of format 1, which named none, that some unfinished job left."""
+
+
+def migration_owner(blue: str, green: str) -> str:
+    return f"migration of {blue} to {green}"
+
+
+def shrink_owner(pool: str) -> str:
+    return f"shrink of {pool}"
+
+
+@dataclass(frozen=True)
+class Marks:
+    """The annotation of one node."""
+
+    format: int = FORMAT
+    since: float | None = None
+    originals: Originals = field(default_factory=dict)
+    owners: dict[str, str] = field(default_factory=dict)
+
+    def owner_of(self, mark: str) -> str:
+        """In format 1, only node_drain ended with marks and no shield."""
+        unnamed_shield = Mark.SHIELD in self.originals and Mark.SHIELD not in self.owners
+        return self.owners.get(mark, UNNAMED if unnamed_shield else NODE_DRAIN)
+
+
+def _decoded(node: Node) -> Marks | None:
     try:
-        stored = json.loads(node.annotations[MARKS_ANNOTATION])
-        return {"since": float(stored["since"]), "originals": dict(stored["originals"])}
-    except (KeyError, ValueError, TypeError, RecursionError):
-        return {"since": None, "originals": {}}
+        marks = typed(Marks, json.loads(node.annotations[MARKS_ANNOTATION]))
+    except MALFORMED:
+        return None
+    return marks if marks.format <= FORMAT and marks.originals and marks.originals.keys() <= set(Mark) else None
+
+
+def marks_of(node: Node) -> Marks:
+    return (MARKS_ANNOTATION in node.annotations and _decoded(node)) or Marks()
+
+
+def has_damaged_marks(node: Node) -> bool:
+    """Then they count as someone else's."""
+    return MARKS_ANNOTATION in node.annotations and not _decoded(node)
 
 
 def marks_on(node: Node) -> Originals:
-    return dict(_stored(node)["originals"])
+    """Whichever job put them there."""
+    return marks_of(node).originals
 
 
 def marked_since(nodes: Iterable[Node]) -> float | None:
     """When a drain first closed any of these nodes to new pods."""
-    closed = (_stored(node)["since"] for node in nodes if marks_on(node).keys() & {Mark.CORDON, Mark.TAINT})
-    return min(closed, default=None)
+    closed = (marks for marks in map(marks_of, nodes) if marks.originals.keys() & {Mark.CORDON, Mark.TAINT})
+    return min((marks.since for marks in closed if marks.since is not None), default=None)
 
 
 def _value(node: Node, mark: Mark) -> str | None:
@@ -71,16 +113,31 @@ def is_set(node: Node, mark: Mark) -> bool:
 
 
 class Marker:
+    """Puts marks in the name of one job, and lifts no other job's."""
+
     def __init__(
-        self, cluster: Cluster, journal: Journal | None = None, cordon_only: Callable[[Node], bool] = lambda node: False
+        self,
+        cluster: Cluster,
+        owner: str,
+        journal: Journal | None = None,
+        cordon_only: Callable[[Node], bool] = lambda node: False,
     ) -> None:
         """A node that is `cordon_only` refuses every other change, and the lifting of that one."""
         self._cordon_only = cordon_only
         self._cluster = cluster
+        self._owner = owner
         self._journal = journal
 
     def ours(self, node: Node) -> Originals:
-        return {**(self._journal.node_originals(node.uid) if self._journal else {}), **marks_on(node)}
+        marks, journaled = marks_of(node), self._journal.node_originals(node.uid) if self._journal else {}
+        # With a journal, that says which unnamed marks are ours.
+        owners = (self._owner,) if self._journal else (self._owner, UNNAMED)
+        return {
+            **{
+                mark: journaled[mark] for mark in journaled if marks.owners.get(mark, UNNAMED) in (self._owner, UNNAMED)
+            },
+            **{mark: value for mark, value in marks.originals.items() if marks.owner_of(mark) in owners},
+        }
 
     def apply(self, nodes: Iterable[Node], put: Collection[Mark] = (), lift: Collection[Mark] = ()) -> None:
         """Writes only to nodes that need it."""
@@ -120,27 +177,34 @@ class Marker:
         if self._cordon_only(node):
             closes = not node.cordoned and (Mark.CORDON in put or Mark.TAINT in put)
             return {"metadata": {"resourceVersion": node.version}, "spec": {"unschedulable": True}} if closes else None
-        ours, on_node = self.ours(node), marks_on(node)
+        ours, on_node = self.ours(node), marks_of(node)
         values: dict[Mark, str | None] = {mark: "true" for mark in put if not is_set(node, mark)}
-        originals = {**{str(mark): ours.get(mark, _value(node, mark)) for mark in values}, **on_node}
-        for mark in lift:
-            if mark in ours and is_set(node, mark):
-                values[mark] = ours[mark]
+        originals = {**{str(mark): ours.get(mark, _value(node, mark)) for mark in values}, **on_node.originals}
+        for mark in ours.keys() & set(lift):
+            if is_set(node, Mark(mark)):
+                values[Mark(mark)] = ours[mark]
             originals.pop(mark, None)
-        if not values and originals == on_node:
+        if not values and originals == on_node.originals:
             return None
-        since = _stored(node)["since"] if on_node.keys() & {Mark.CORDON, Mark.TAINT} else round(time.time())
-        note = json.dumps({"format": 1, "since": since, "originals": originals}) if originals else None
-        metadata: Json = {"resourceVersion": node.version, "annotations": {MARKS_ANNOTATION: note}}
-        spec: Json = {}
-        for mark, value in values.items():
-            if mark is Mark.SHIELD:
-                metadata["annotations"][SCALE_DOWN_DISABLED] = value
-            elif mark is Mark.EXCLUDE:
-                metadata["labels"] = {EXCLUDE_FROM_BALANCERS: value}
-            elif mark is Mark.CORDON:
-                spec["unschedulable"] = True if value else None
-            else:
-                others = [taint for taint in node.taints if taint["key"] != DRAIN_TAINT["key"]]
-                spec["taints"] = [*others, DRAIN_TAINT] if value else others
-        return {"metadata": metadata, "spec": spec}
+        return _node_patch(node, values, self._note(on_node, originals, {*ours, *values}))
+
+    def _note(self, before: Marks, originals: Originals, own: Collection[str]) -> str | None:
+        owners = {mark: self._owner if mark in own else before.owner_of(mark) for mark in originals}
+        since = before.since if before.originals.keys() & {Mark.CORDON, Mark.TAINT} else round(time.time())
+        return json.dumps(vars(Marks(FORMAT, since, originals, owners))) if originals else None
+
+
+def _node_patch(node: Node, values: Mapping[Mark, str | None], note: str | None) -> Json:
+    metadata: Json = {"resourceVersion": node.version, "annotations": {MARKS_ANNOTATION: note}}
+    spec: Json = {}
+    for mark, value in values.items():
+        if mark is Mark.SHIELD:
+            metadata["annotations"][SCALE_DOWN_DISABLED] = value
+        elif mark is Mark.EXCLUDE:
+            metadata["labels"] = {EXCLUDE_FROM_BALANCERS: value}
+        elif mark is Mark.CORDON:
+            spec["unschedulable"] = True if value else None
+        else:
+            others = [taint for taint in node.taints if taint["key"] != DRAIN_TAINT["key"]]
+            spec["taints"] = [*others, DRAIN_TAINT] if value else others
+    return {"metadata": metadata, "spec": spec}

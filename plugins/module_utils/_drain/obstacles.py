@@ -6,15 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .._findings import Consents
-from .._kube.objects import KubeObject, Pod
+from .._kube.objects import DETACHED_ANNOTATION, Pod
 from .._kube.snapshot import Snapshot, Workload
 from .._values import format_time, parse_time, try_duration
+from .node_data import SAFE_TO_EVICT, data_on_node
 from .policy import Policy
 
-_SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
-_DISPOSABLE_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 _DO_NOT_DISRUPT = ("karpenter.sh/do-not-disrupt", "karpenter.sh/do-not-evict")
-_CAPI_DRAIN = "cluster.x-k8s.io/drain"
+DRAIN_LABEL = "cluster.x-k8s.io/drain"
 
 
 @dataclass(frozen=True)
@@ -35,30 +34,15 @@ class Obstacle:
         return self.consent is not None and consents.allow(self.consent, workload.id.key, pod.key)
 
 
-def is_local(volume: KubeObject) -> bool:
-    """Whether a PersistentVolume's data ends with one node."""
-    terms = ((volume.spec.get("nodeAffinity") or {}).get("required") or {}).get("nodeSelectorTerms") or ()
-    expressions = [item for term in terms for item in (*term.get("matchExpressions", ()), *term.get("matchFields", ()))]
-    on_one_node = any(
-        item["key"].endswith(("hostname", "/node", "nodename", "metadata.name")) and len(item.get("values") or ()) == 1
-        for item in expressions
-    )
-    return "local" in volume.spec or "hostPath" in volume.spec or (on_one_node and len(terms) == 1)
-
-
-def scratch_volumes(pod: Pod) -> list[str]:
-    """Its emptyDir volumes on disk that are not marked as disposable."""
-    if pod.annotations.get(_SAFE_TO_EVICT) == "true":
-        return []
-    disposable = {name.strip() for name in pod.annotations.get(_DISPOSABLE_VOLUMES, "").split(",")}
-    on_disk = (item for item in pod.volumes if "emptyDir" in item and not (item["emptyDir"] or {}).get("medium"))
-    return [item["name"] for item in on_disk if item["name"] not in disposable]
-
-
 def pod_obstacles(pod: Pod, workload: Workload, snapshot: Snapshot, policy: Policy, now: float) -> Iterator[Obstacle]:
     if policy.own_pod in (pod.key, f"*/{pod.name}"):
         remedy = "Run the playbook from outside these nodes; in AWX, give the container group a node selector."
         yield Obstacle("own_pod", None, "It runs this playbook, so evicting it would end the run.", remedy)
+        return
+    if pod.has_damaged_detachment:
+        cause = f"Its annotation {DETACHED_ANNOTATION} is damaged, so nothing says whose pod it was."
+        remedy = "Delete the pod once its Deployment's other pods serve, or consent to losing it."
+        yield Obstacle("damaged_annotation", "unmanaged_pods", cause, remedy)
         return
     hold = _hold(pod, workload, now)
     if hold:
@@ -66,29 +50,28 @@ def pod_obstacles(pod: Pod, workload: Workload, snapshot: Snapshot, policy: Poli
     if hold and hold.code == "running_job":
         return  # It is not evicted, or else the user has consented to losing its work.
     unmanaged = workload.id.kind == "Pod" or (workload.id.kind == "DaemonSet" and workload.owner is None)
-    if unmanaged and pod.annotations.get(_SAFE_TO_EVICT) != "true":
+    if unmanaged and pod.annotations.get(SAFE_TO_EVICT) != "true":
         remedy = "Put it under a Deployment, delete it, or consent to losing it."
         yield Obstacle("unmanaged_pod", "unmanaged_pods", "It has no controller, so it will not come back.", remedy)
-    if policy.nodes_return:
-        local = []
-    else:
-        local = [claim.name for claim, volume in snapshot.volumes_of(pod) if volume and is_local(volume)]
-    if workload.id.kind in ("StatefulSet", "Pod"):
-        local += scratch_volumes(pod)
-    if local:
-        cause = f"The data in {', '.join(local)} is on the node's own disk and will be lost."
-        yield Obstacle("local_data", "local_data", cause, "Copy the data away, or consent to losing it.")
+    if obstacle := data_obstacle(data_on_node(pod, workload.id, snapshot, policy.nodes_return)):
+        yield obstacle
+
+
+def data_obstacle(volumes: list[str]) -> Obstacle | None:
+    cause = f"The data in {', '.join(volumes)} is on the node's own disk and will be lost."
+    remedy = "Copy the data away, or consent to losing it."
+    return Obstacle("local_data", "local_data", cause, remedy) if volumes else None
 
 
 def _hold(pod: Pod, workload: Workload, now: float) -> Obstacle | None:
     to_completion = (
-        pod.annotations.get(_SAFE_TO_EVICT) == "on-completion" or pod.labels.get(_CAPI_DRAIN) == "wait-completed"
+        pod.annotations.get(SAFE_TO_EVICT) == "on-completion" or pod.labels.get(DRAIN_LABEL) == "wait-completed"
     )
     marks = [key for key in _DO_NOT_DISRUPT if pod.annotations.get(key) == "true"]
-    if pod.annotations.get(_SAFE_TO_EVICT) == "false":
-        marks.append(_SAFE_TO_EVICT)
+    if pod.annotations.get(SAFE_TO_EVICT) == "false":
+        marks.append(SAFE_TO_EVICT)
     will_end = pod.spec.get("restartPolicy", "Always") != "Always" or "activeDeadlineSeconds" in pod.spec
-    job = workload.id.kind == "Job" and pod.annotations.get(_SAFE_TO_EVICT) != "true"
+    job = workload.id.kind == "Job" and pod.annotations.get(SAFE_TO_EVICT) != "true"
     if job or to_completion or (marks and will_end):
         remedy = "The drain waits for it, up to the timeout. Consent to interrupt it instead."
         return Obstacle("running_job", "interrupt", "It is running to completion.", remedy, passes=True)

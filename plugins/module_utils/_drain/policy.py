@@ -57,8 +57,8 @@ class Policy:
     """The `namespace/name` of the pod that runs the playbook; `*/name` if its namespace is unknown."""
     managed_namespaces: frozenset[str] = frozenset()
     """Namespaces whose pods only the cluster's provider may evict."""
-    resident: frozenset[WorkloadId] = frozenset()
-    """Workloads that stay: in a rollback, those that were on green before the migration."""
+    resident: frozenset[str] = frozenset()
+    """The UIDs of pods that stay: in a rollback, those that the migration did not bring to green."""
     nodes_return: bool = False
     """The nodes come back with their disks, as after a reboot."""
 

@@ -9,19 +9,21 @@ from .._errors import MustStopError, NodePoolError
 from .._kube import kinds
 from .._kube.objects import Node
 from .._kube.snapshot import WorkloadId
-from .._migration.permissions import load_for_plan
-from .._migration.record import Records
+from .._operations.drain import drain_nodes, named
+from .._operations.exclusive import Claim, exclusive, refuse_missing_namespace, refuse_unfinished_work
+from .._operations.permissions import load_for_plan
+from .._operations.preflight import plan_drain, preflight
+from .._operations.reopen import reopen_nodes
 from .._plan.model import Plan
 from .._plan.render import BlockedError, finding_lines, plan_data, plan_lines
 from .._providers.gke.autopilot import stuck_in_words
 from .._session import Session
-from .._values import Json, count, format_duration, some
-from .classify import held_volumes, pods_to_move
+from .._values import Json, count, some
+from .classify import held_volumes, pods_to_move, skipped_pods
 from .detach import detached_pods, reattach_all
-from .loop import Drain, await_balancers, uses_balancers
+from .loop import await_balancers, uses_balancers
 from .managed import adapt, cordon_findings, marker_for, what_is_left
-from .marks import Mark, is_set, marks_on
-from .planning import plan_drain
+from .marks import NODE_DRAIN, Mark, is_set, marks_of, marks_on
 from .policy import Policy
 from .selection import NodeSelection
 
@@ -37,8 +39,13 @@ def set_node_state(session: Session) -> Json:
     return {"nodes": names, "moved": {}, **work(session, select, nodes, policy), **what_is_left(session, names, policy)}
 
 
+def _claim(nodes: Sequence[Node]) -> Claim:
+    return Claim(NODE_DRAIN, nodes=nodes)
+
+
 def _may_write(session: Session, nodes: Sequence[Node]) -> bool:
-    Records(session.kube, session.params["namespace"]).refuse_if_migrating(node_uids=[node.uid for node in nodes])
+    refuse_missing_namespace(session)
+    refuse_unfinished_work(session, _claim(nodes))
     return not session.run.read_only
 
 
@@ -55,7 +62,7 @@ def _cordon(session: Session, select: NodeSelection, nodes: list[Node], policy: 
     if (plan := Plan(cordon_findings(session, [node.name for node in todo]))).blockers:
         raise BlockedError("Nothing was cordoned.", plan, session.label("allow"))
     if todo and _may_write(session, nodes):
-        with session.lock:
+        with exclusive(session, _claim(nodes)):
             marker_for(session).apply(todo, put=[Mark.CORDON])
     return {"changed": bool(todo), "diff": _diff(todo, "cordoned")}
 
@@ -69,12 +76,13 @@ def _uncordon(session: Session, select: NodeSelection, nodes: list[Node], policy
     todo = [node for node in nodes if marks_on(node) or node in lifting]
     detached = any(pod.node in names for pod in detached_pods(cluster.load([kinds.PODS])))
     if (todo or detached) and _may_write(session, nodes):
-        with session.lock:
-            marker_for(session).apply(todo, lift=list(Mark))
+        with exclusive(session, _claim(nodes)):
+            # No unfinished job claims them, so whichever left them has ended.
+            owners = {marks.owner_of(mark) for marks in map(marks_of, todo) for mark in marks.originals}
+            for owner in sorted(owners or [NODE_DRAIN]):
+                reopen_nodes(cluster, marker_for(session, owner), named({node.name for node in nodes}))
             for node in lifting:
                 session.kube.patch(kinds.NODES.path_of(node), {"spec": {"unschedulable": None}})
-            if detached:
-                reattach_all(cluster, cluster.read_afresh(kinds.WORKLOAD_KINDS))
     if stuck:
         raise NodePoolError(stuck_in_words(stuck), stuck=stuck)
     left = [node.name for node in foreign if node not in lifting]
@@ -90,12 +98,16 @@ def _drain(session: Session, select: NodeSelection, nodes: list[Node], policy: P
     markable = [node for node in nodes if not session.autopilot.manages(node)]
     in_balancers = uses_balancers(snapshot) and not all(is_set(node, Mark.EXCLUDE) for node in markable)
     # Our shield is lifted last, so it marks a drain that was cut short.
-    unfinished = any(not node.cordoned or Mark.SHIELD in marks_on(node) for node in nodes) or detached_pods(snapshot)
+    marker = marker_for(session)
+    unfinished = any(not node.cordoned or Mark.SHIELD in marker.ours(node) for node in nodes) or detached_pods(snapshot)
+    if skipped := [pod.key for pod in skipped_pods(snapshot, names)]:
+        run.warn(f"Left on the nodes, since they are labelled cluster.x-k8s.io/drain=skip: {some(skipped, 20)}.")
     if not (pods or unfinished or in_balancers or held_volumes(snapshot, names, policy)):
-        return {"changed": False, "diff": _diff([], "drained")}
-    plan = plan_drain(session, names, policy)
+        return {"changed": False, "skipped_pods": skipped, "diff": _diff([], "drained")}
+    plan = preflight(session, lambda: plan_drain(session, names, policy))
     result = {
         "changed": True,
+        "skipped_pods": skipped,
         "plan": plan_data(plan),
         "diff": _diff(nodes, "drained", Counter(pod.node for pod in pods)),
     }
@@ -106,10 +118,9 @@ def _drain(session: Session, select: NodeSelection, nodes: list[Node], policy: P
     if not _may_write(session, nodes):
         return {**result, "moved": _by_name(Counter(snapshot.owner_of(pod)[0] for pod in pods))}
     del snapshot, pods  # They would keep a second copy of the cluster in memory for the whole drain.
-    with session.lock:
-        marker, deadline = marker_for(session), session.deadline()
+    with exclusive(session, _claim(nodes)):
         try:
-            outcome = Drain(cluster, select, plan.applied_to(policy), marker, deadline).run()
+            outcome = drain_nodes(session, select, plan.applied_to(policy), marker)
         except MustStopError:
             raise
         except NodePoolError as error:
@@ -122,7 +133,7 @@ def _drain(session: Session, select: NodeSelection, nodes: list[Node], policy: P
         if in_balancers:
             await_balancers(run, policy.balancer_drain)
         marker.apply(select(cluster.snapshot()), lift=[Mark.SHIELD, Mark.TAINT])
-    run.say(f"{count(outcome.moved.total(), 'pod')} moved in {format_duration(outcome.seconds)}")
+
     return {**result, "moved": _by_name(outcome.moved), "seconds": round(outcome.seconds, 1)}
 
 

@@ -38,6 +38,12 @@ class Standing:
     def rounds_left(self) -> float:
         return len(self.to_move) / (max(self.item.max_surge, 1) if self.item.method is Method.SURGE else 1)
 
+    @property
+    def has_successors(self) -> bool:
+        """Whether each detached pod's successor is available. An old pod's own health says nothing of that."""
+        unready = sum(pod.uid not in self.available for pod in self.to_move if pod not in self.detached)
+        return len(self.available - {pod.uid for pod in self.detached}) >= max(1, self.floor - unready)
+
     def available_without(self, pod: Pod) -> int:
         return len(self.available) - (pod.uid in self.available)
 
@@ -49,7 +55,7 @@ class Standing:
 
     def shortfall(self) -> str:
         """Why more pods are not available."""
-        waited_for = [pod for pod in self.live if pod.uid in self._not_yet and not pod.withdrawn]
+        waited_for = [pod for pod in self.live if pod.uid in self._not_yet and pod not in self.detached]
         if waited_for:
             pod = max(waited_for, key=lambda pod: (bool(pod.unschedulable or pod.waiting_reason), pod.created))
             return f"{self.id} awaits {pod.name}, which {self._not_yet[pod.uid]}"
@@ -69,13 +75,13 @@ def _leaving_order(pod: Pod) -> tuple[bool, int, str, str]:
 
 
 def _unavailable(pod: Pod, item: Classified, snapshot: Snapshot, memory: Memory, now: float) -> str:
+    node = snapshot.get(kinds.NODES, pod.node)
+    if pod.node and not (node and node.ready):  # First, since the pod's own status is then out of date.
+        return f"is on {pod.node}, which is {'not Ready' if node else 'gone'}"
     if not pod.ready:
         if pod.unschedulable:
             return f"cannot be scheduled: {pod.unschedulable}"
         return f"is not Ready ({pod.waiting_reason})" if pod.waiting_reason else "is not Ready yet"
-    node = snapshot.get(kinds.NODES, pod.node)
-    if node is None or not node.ready:
-        return f"is on {pod.node}, which is not Ready"
     if pod.withdrawn:
         return "has left its Services"
     if pod.uid in (memory.original or ()):

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 
+from .._health.baseline import Baseline
 from .._kube import kinds
 from .._kube.client import ApiError, segment
 from .._kube.objects import Node
 from .._kube.snapshot import Snapshot, WorkloadId
-from .._migration.health import Baseline
 from .._session import Session
 from .._values import some
 

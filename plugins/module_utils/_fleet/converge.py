@@ -5,16 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from .._drain.marks import shrink_owner
 from .._errors import InputError, NodePoolError
-from .._migration.record import Records
+from .._kube import kinds
+from .._operations.exclusive import Claim, exclusive, refuse_missing_namespace, refuse_unfinished_work
+from .._operations.pools import changes_as_diff, read_pools
 from .._plan.render import finding_lines
-from .._pools.operations import changes_as_diff
-from .._pools.reconcile import ensure_pool, read_pools
+from .._pools.reconcile import ensure_pool
 from .._providers.base import PoolRequest
 from .._session import Session
+from .._state.ledger import Ledger
+from .._state.record import Records
 from .._values import Json, some
-from .job import begin, deferral, locked, outlook
-from .ledger import Ledger
+from .job import begin, deferral, outlook
 from .shrink import abandon_shrink, begin_shrink, check_change, finish_shrink, is_void
 from .steps import Kind, Listed, Step, Survey
 
@@ -53,6 +56,7 @@ def _survey(session: Session) -> Survey:
 
 def work_off(session: Session, find_steps: FindSteps) -> Json:
     survey = _survey(session)
+    refuse_missing_namespace(session)
     steps = find_steps(survey)
     _check(session, survey, steps)
     result = {**outlook(session, [step.words for step in steps]), "diff": _diff(steps), "migrations": []}
@@ -66,13 +70,14 @@ def work_off(session: Session, find_steps: FindSteps) -> Json:
     if result["deferred"] and not under_way and steps[0].kind is not Kind.RECORD:
         return result
     taken: set[tuple[Kind, str]] = set()
-    with locked(session):
+    with exclusive(session, spans_tasks=True):
         while steps := find_steps(survey := _survey(session)):
             step = steps[0]
             if step.kind is not Kind.RECORD and (taken or not under_way) and (reason := deferral(session)):
                 session.run.say(f"not starting: {reason}")
                 return {**result, "todo": [step.words for step in steps], "deferred": reason}
             _refuse_to_circle(step, taken)
+            _refuse_upkeep(session, survey, steps)
             taken.add((step.kind, step.listed.name))
             if step.kind is Kind.RECORD and survey.ledger.lineages[step.listed.name].asked == step.listed.asked:
                 taken.add((Kind.MIGRATE, step.listed.name))
@@ -104,9 +109,7 @@ def _check(session: Session, survey: Survey, steps: Sequence[Step]) -> None:
             f"{session.label('manage_pools')} is off, so the tool that owns the pools has to: "
             f"{some((step.words for step in steps), 10)}."
         )
-    survey.ledger.refuse_if_maintaining()
-    shrinking = [step.lineage.pool for step in steps if step.kind in (Kind.FINISH_SHRINK, Kind.ABANDON_SHRINK)]
-    survey.ledger.refuse_if_shrinking(but_for=shrinking[0] if shrinking else "")
+    _refuse_upkeep(session, survey, steps)
     room_comes_first = any(step.kind < Kind.SHRINK for step in steps)
     findings = []
     for step in steps:
@@ -116,6 +119,13 @@ def _check(session: Session, survey: Survey, steps: Sequence[Step]) -> None:
             findings += check_change(session, survey.pools, step.wanted, victims).findings
     for line in finding_lines(list(dict.fromkeys(findings))) if session.run.read_only else ():
         session.run.say(line)
+
+
+def _refuse_upkeep(session: Session, survey: Survey, steps: Sequence[Step]) -> None:
+    """On any node, since the ledger holds one shrink, and room is planned for with every node in service."""
+    shrinking = (step.lineage.pool for step in steps if step.kind in (Kind.FINISH_SHRINK, Kind.ABANDON_SHRINK))
+    claim = Claim(shrink_owner(next(shrinking, "")), nodes=session.cluster.load([kinds.NODES]).nodes)
+    refuse_unfinished_work(session, claim, records=())  # Each step has looked for a migration of its own pool.
 
 
 def _take(session: Session, survey: Survey, step: Step) -> None:

@@ -3,29 +3,32 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from .._drain.loop import await_balancers, uses_balancers
 from .._drain.managed import any_managed
-from .._drain.marks import Mark, marks_on
+from .._drain.marks import MAINTENANCE, Mark, Marker
 from .._drain.selection import NodeSelection
 from .._errors import InputError, MustStopError, NodePoolError
 from .._findings import Finding
+from .._health.baseline import Baseline
 from .._kube import kinds
 from .._kube.objects import Node, scaled
-from .._migration.health import Baseline
-from .._migration.permissions import load_for_plan, needs_of, permission_findings
-from .._migration.record import Records
+from .._operations.drain import drain_nodes, named
+from .._operations.exclusive import Claim, exclusive, refuse_missing_namespace, refuse_unfinished_work
+from .._operations.pools import no_such_pool, read_pools
+from .._operations.preflight import plan_drain, preflight
+from .._operations.reopen import reopen_nodes
+from .._plan.model import Plan
 from .._plan.planner import PLAN_KINDS
 from .._plan.render import finding_lines
-from .._pools.operations import no_such_pool
-from .._pools.reconcile import read_pools
 from .._session import Session
+from .._state.ledger import Ledger, Visit
 from .._values import Json, count, one_line, some
 from .batches import next_batch, waiting_findings, waiting_pods
 from .comeback import await_node, await_workloads, boot_id
-from .job import begin, deferral, evacuate, locked, named, outlook, plan_for, reopen, stop_if_blocked
-from .ledger import Ledger, Visit
+from .job import begin, deferral, outlook, stop_if_blocked
 from .waves import parse_share
 
 
@@ -35,7 +38,7 @@ def maintain(session: Session) -> Json:
     if session.run.read_only:
         return maintenance.plan()
     session.cluster_reached = True  # By the plan.
-    with locked(session, keep=True):
+    with exclusive(session, spans_tasks=True, keep=True):
         maintenance.read()
         if params["phase"] != "return":
             result = maintenance.drain_next(may_begin=params["phase"] == "drain")
@@ -62,24 +65,29 @@ class Maintenance:
         """Each node is planned alone, since a batch shrinks to one node before it gives up."""
         self.read()
         session, visit = self._session, self._ledger.visit
+        refuse_missing_namespace(session)
         _, pending, left_out = self._nodes()
         if pending and not visit:
-            namespace = session.params["namespace"]
-            load_for_plan(session.cluster, namespace, None)
-            findings = permission_findings(session.kube, needs_of(None, namespace, []), namespace)
-            for number, node in enumerate(pending):
-                self._run.status(f"{number}/{len(pending)} nodes planned")
-                findings += self._findings([node.name])
+            findings = preflight(session, lambda: self._plan_each(pending), writes=[]).findings
             stop_if_blocked(session, "The maintenance is blocked, and this run has changed nothing.", findings)
             for line in finding_lines(list(dict.fromkeys(findings))):
                 self._run.say(line)
-        nodes = [*named(session.cluster.snapshot(), visit.nodes if visit else ()), *pending]
+        nodes = [*named(visit.nodes if visit else ())(session.cluster.snapshot()), *pending]
         diff = {
             "before": {node.name: self._ledger.visited.get(node.name, "never maintained") for node in nodes},
             "after": {node.name: self._revision for node in nodes},
         }
         planned = {"planned_machines": [_machine(node) for node in nodes], "diff": diff}
         return {**self._result(pending, left_out, []), **planned, "changed": bool(visit or pending)}
+
+    def _plan_each(self, pending: Sequence[Node]) -> Plan:
+        whole = Plan(consents=self._policy.consents)
+        for number, node in enumerate(pending):
+            self._run.status(f"{number}/{len(pending)} nodes planned")
+            plan = self._plan([node.name])
+            whole.findings += plan.findings
+            whole.moves += plan.moves
+        return whole
 
     def drain_next(self, may_begin: bool) -> Json:
         session, ledger = self._session, self._ledger
@@ -92,25 +100,27 @@ class Maintenance:
         if ledger.visit is None:
             most = max(1, scaled(self._at_once, len(chosen), round_up=False))
             names = next_batch(snapshot, pending, most, self._policy, self._fits)
-            stop_if_blocked(session, f"The maintenance of {some(names)} is blocked.", self._findings(names))
+            stop_if_blocked(session, f"The maintenance of {some(names)} is blocked.", self._plan(names).findings)
             ledger.visit = Visit(self._revision, names, Baseline.take(snapshot, time.time()).encode())
             ledger.save()
         visit, names = ledger.visit, self._unserviced(ledger.visit)
         pending = [node for node in pending if node.name not in visit.nodes]
         self._run.say(f"draining {some(names, 10)}; {count(len(pending), 'more node')} to go")
         try:
-            evacuate(session, names, self._policy, plan_for(session, names, self._policy))
+            drain_nodes(session, named(names), self._plan(names).applied_to(self._policy), self._marker)
+            if uses_balancers(session.cluster.snapshot()):
+                await_balancers(self._run, self._policy.balancer_drain)
         except MustStopError:
             raise
         except NodePoolError as error:
-            reopen(session, () if visit.drained else names)
+            self._reopen(() if visit.drained else names)
             ledger.visit = visit if visit.drained else None
             ledger.save()
             state = "stay cordoned" if visit.drained else "are open again, and no task has run on them"
             raise NodePoolError(f"{error}\nThe nodes {some(names, 10)} {state}. Run again to go on.") from None
         visit.drained = True
         ledger.save()
-        return {**self._result(pending, left_out, named(session.cluster.snapshot(), names)), "deferred": ""}
+        return {**self._result(pending, left_out, named(names)(session.cluster.snapshot())), "deferred": ""}
 
     def take_back(self, name: str, new_boot_id: str | None) -> Json:
         visit = self._visit_of(name)
@@ -124,14 +134,14 @@ class Maintenance:
         visit.serviced.append(name)
         self._ledger.visited[name] = visit.revision
         self._ledger.save()
-        reopen(self._session, [name])
+        self._reopen([name])
         self._run.say(f"{name} is Ready and back in service")
         return {}
 
     def stop_at(self, name: str, reason: str) -> NodePoolError:
         """The batch's other nodes are sound, since the tasks take one node after another."""
         visit = self._visit_of(name)
-        reopen(self._session, [other for other in visit.nodes if other != name])
+        self._reopen([other for other in visit.nodes if other != name])
         visit.nodes = [*visit.serviced, name]
         self._ledger.save()
         return NodePoolError(
@@ -139,17 +149,24 @@ class Maintenance:
             "which repeats the tasks on it; or delete its Node to go on without it."
         )
 
+    @property
+    def _marker(self) -> Marker:
+        return Marker(self._session.cluster, MAINTENANCE)
+
+    def _reopen(self, names: Collection[str]) -> None:
+        reopen_nodes(self._session.cluster, self._marker, named(names))
+
     def _visit_of(self, name: str) -> Visit:
         if self._ledger.visit is None or name not in self._ledger.visit.nodes:
             raise InputError(f"Node {name} is not in maintenance. Use the maintain_nodes role, which keeps the order.")
         return self._ledger.visit
 
     def _unserviced(self, visit: Visit) -> list[str]:
-        nodes = named(self._session.cluster.load([kinds.NODES]), visit.nodes)
+        nodes = named(visit.nodes)(self._session.cluster.load([kinds.NODES]))
         return [node.name for node in nodes if node.name not in visit.serviced]
 
     def _close(self, visit: Visit) -> None:
-        reopen(self._session, visit.nodes)
+        self._reopen(visit.nodes)
         try:
             await_workloads(self._session, Baseline.decode(visit.baseline))
         except MustStopError:
@@ -185,8 +202,7 @@ class Maintenance:
         chosen, begun = self._selected(), ledger.visit.nodes if ledger.visit else ()
         due = [node for node in chosen if ledger.visited.get(node.name) != self._revision and node.name not in begun]
         if due:
-            ledger.refuse_if_shrinking()
-            Records(session.kube, session.params["namespace"]).refuse_if_migrating(node_uids=[n.uid for n in due])
+            refuse_unfinished_work(session, Claim(MAINTENANCE, nodes=due))
         reasons = {node.name: reason for node in due if (reason := self._why_not(node))}
         left_out = [f"{name} is left out: {reason}" for name, reason in reasons.items()]
         for note in left_out:
@@ -196,22 +212,23 @@ class Maintenance:
     def _why_not(self, node: Node) -> str:
         if not node.ready or node.being_removed:
             return "it is being removed" if node.being_removed else "it is not Ready"
-        foreign_cordon = node.cordoned and Mark.CORDON not in marks_on(node)
+        foreign_cordon = node.cordoned and Mark.CORDON not in self._marker.ours(node)
         if foreign_cordon and waiting_pods(self._session.cluster.load(PLAN_KINDS), node, self._policy):
             return "someone else has cordoned it, so its pods with local volumes could not return"
         return ""
 
-    def _findings(self, names: Sequence[str]) -> list[Finding]:
+    def _plan(self, names: Sequence[str]) -> Plan:
         if any_managed(self._session, names):
             cause = "This is GKE Autopilot, where a cordon cannot be undone, so the node would never come back."
-            return [Finding("blocked", "autopilot_cordon", f"Node {some(names)}", cause, "Leave it to Google.")]
-        plan, snapshot = plan_for(self._session, names, self._policy), self._session.cluster.snapshot()
-        together = (item for node in named(snapshot, names) for item in waiting_findings(snapshot, node, self._policy))
-        return [*plan.findings, *together]
+            return Plan([Finding("blocked", "autopilot_cordon", f"Node {some(names)}", cause, "Leave it to Google.")])
+        plan, snapshot = plan_drain(self._session, names, self._policy), self._session.cluster.snapshot()
+        for node in named(names)(snapshot):
+            plan.findings += waiting_findings(snapshot, node, self._policy)
+        return plan
 
     def _fits(self, names: Sequence[str]) -> bool:
         """A consent to leave pods without a place is no reason to take more nodes at once."""
-        plan = plan_for(self._session, names, self._policy)
+        plan = plan_drain(self._session, names, self._policy)
         return not plan.blockers and all(move.fit != "no" for move in plan.moves)
 
     def _result(self, pending: Sequence[Node], left_out: list[str], machines: Sequence[Node]) -> Json:

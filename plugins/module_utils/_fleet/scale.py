@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._errors import InputError
-from .._pools.operations import no_such_pool
+from .._operations.pools import no_such_pool
 from .._providers.base import PoolRequest
 from .._session import Session
 from .._values import Json

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping, Sequence
 
-from .._drain.planning import plan_drain
+from .._drain.marks import Marker, shrink_owner
 from .._errors import MustStopError, NodePoolError
 from .._kube.objects import Node
+from .._kube.snapshot import Snapshot
+from .._operations.autoscaling import pause_autoscaling, resume_autoscaling
+from .._operations.drain import drain_nodes, named
+from .._operations.pools import read_pools
+from .._operations.preflight import plan_drain, preflight, review
+from .._operations.remove import Target, removal_of, remove_nodes
+from .._operations.reopen import reopen_nodes
 from .._plan.model import Plan
-from .._pools.operations import STRAGGLER_ROUNDS, NotEmptyError, remove_when_empty
-from .._pools.reconcile import read_pools
-from .._pools.steps import carry_out
 from .._providers.base import Intent, Pool, Provider
 from .._session import Session
-from .._values import Json, some
-from .job import evacuate, named, plan_for, reopen, stop_if_blocked
-from .ledger import Ledger, Shrink
+from .._state.ledger import Ledger, Shrink
+from .._values import some
+from .job import stop_if_blocked
 
 
 def victims_of(provider: Provider, current: Pool, wanted: Pool) -> Sequence[Node] | None:
@@ -27,10 +32,14 @@ def victims_of(provider: Provider, current: Pool, wanted: Pool) -> Sequence[Node
 
 def check_change(session: Session, pools: Mapping[str, Pool], wanted: Pool, victims: Sequence[str]) -> Plan:
     """Raises if the provider objects, or if the victims' pods cannot move."""
-    plan = plan_drain(session, frozenset(victims), session.policy) if victims else Plan()
-    plan.findings += map(session.consents.applied_to, session.provider.review(Intent(pools, wanted)))
+    plan = preflight(session, lambda: _plan(session, pools, Target(wanted.name, victims))) if victims else Plan()
+    plan.findings += review(session, Intent(pools, wanted))
     stop_if_blocked(session, f"The change of pool {wanted.name} is blocked.", plan.findings)
     return plan
+
+
+def _plan(session: Session, pools: Mapping[str, Pool], target: Target) -> Plan:
+    return plan_drain(session, target.victims or (), session.policy, removal_of(session.provider, pools, target))
 
 
 def begin_shrink(ledger: Ledger, pool: Pool, victims: Sequence[Node], asked: str) -> None:
@@ -52,7 +61,8 @@ def continues(shrink: Shrink, asked: str) -> bool:
 
 def finish_shrink(session: Session, ledger: Ledger, shrink: Shrink) -> None:
     try:
-        _set_scaling(session, shrink, None)
+        if shrink.scaling:
+            pause_autoscaling(session, shrink.pool)
         _empty_and_remove(session, ledger, shrink)
     except MustStopError:
         raise
@@ -66,50 +76,41 @@ def finish_shrink(session: Session, ledger: Ledger, shrink: Shrink) -> None:
 
 
 def abandon_shrink(session: Session, ledger: Ledger, shrink: Shrink) -> None:
-    reopen(session, shrink.victims)
+    reopen_nodes(session.cluster, Marker(session.cluster, shrink_owner(shrink.pool)), named(shrink.victims))
     _close(session, ledger, shrink)
 
 
 def _close(session: Session, ledger: Ledger, shrink: Shrink) -> None:
-    _set_scaling(session, shrink, shrink.scaling)
+    if shrink.scaling and not is_void(shrink, read_pools(session)):
+        resume_autoscaling(session, shrink.pool, shrink.scaling)
     ledger.shrink = None
     ledger.save()
 
 
-def _set_scaling(session: Session, shrink: Shrink, scaling: Json | None) -> None:
-    provider = session.provider
-    if shrink.scaling and not is_void(shrink, pools := read_pools(session)) and shrink.pool in pools:
-        carry_out(
-            lambda nodes: provider.set_scaling(provider.pools(nodes)[shrink.pool], scaling),
-            session.cluster,
-            session.deadline(),
-        )
-
-
 def _empty_and_remove(session: Session, ledger: Ledger, shrink: Shrink) -> None:
-    provider, cluster, policy, victims = session.provider, session.cluster, session.policy, shrink.victims
+    target, drained_at = Target(shrink.pool, shrink.victims), 0.0
 
-    def before_removal(nodes: Sequence[Node]) -> None:
+    def drain() -> None:
+        nonlocal drained_at
+        plan = _plan(session, read_pools(session), target)
+        stop_if_blocked(session, f"The shrink of pool {shrink.pool} is blocked.", plan.findings)
+        session.run.say(f"draining {some(shrink.victims, 10)}")
+        marker = Marker(session.cluster, shrink_owner(shrink.pool))
+        drain_nodes(session, named(shrink.victims), plan.applied_to(session.policy), marker)
+        drained_at = time.time()
+
+    def before_removal(snapshot: Snapshot, nodes: Sequence[Node]) -> None:
         shrink.removing = True
         ledger.save()
 
-    for attempt in range(STRAGGLER_ROUNDS + 1):
-        if attempt or not shrink.removing:
-            plan = plan_for(session, victims, policy)
-            stop_if_blocked(session, f"The shrink of pool {shrink.pool} is blocked.", plan.findings)
-            session.run.say(f"draining {some(victims, 10)}")
-            evacuate(session, victims, policy, plan)
-            carry_out(
-                lambda nodes: provider.released(
-                    named(cluster.snapshot(), victims), [node for node in nodes if node.name not in victims]
-                ),
-                cluster,
-                session.deadline(),
-            )
-        try:
-            remove_when_empty(provider, cluster, shrink.pool, victims, policy, session.deadline(), before_removal)
-            break
-        except NotEmptyError:
-            if attempt == STRAGGLER_ROUNDS:
-                raise
-    carry_out(lambda _: provider.machines_gone(shrink.provider_ids), cluster, session.deadline())
+    if not shrink.removing:
+        drain()
+    remove_nodes(
+        session,
+        target,
+        session.policy,
+        drain=drain,
+        drained_at=lambda: drained_at,
+        before_removal=before_removal,
+        provider_ids=shrink.provider_ids,
+    )

@@ -10,13 +10,13 @@ from .._errors import InputError
 from .._kube import kinds
 from .._kube.client import ApiError
 from .._kube.objects import TEMPLATE_HASH, Node, Pod
-from .._migration.record import Records
-from .._pools.operations import describe
-from .._pools.reconcile import read_pools
+from .._operations.exclusive import refuse_missing_namespace
+from .._operations.pools import describe, read_pools
 from .._session import Session
+from .._state.ledger import Ledger
+from .._state.record import Records
 from .._values import Json, count, some
 from .job import cluster_id
-from .ledger import Ledger
 
 # Kubernetes supports kubelets up to three minor versions behind the API server, and none ahead of it.
 _MOST_SKEW = 3
@@ -93,6 +93,7 @@ def _on_record(session: Session) -> tuple[list[str], dict[str, Json]]:
     """A damaged record is something to report, and no reason to report nothing else."""
     namespace, unfinished, listed = session.params["namespace"], [], {}
     try:
+        refuse_missing_namespace(session)
         records = Records(session.kube, namespace).all()
         unfinished += [f"migration of {record.describe()}" for record in records if not record.finished]
         ledger = Ledger(session.kube, namespace)

@@ -9,12 +9,12 @@ from enum import IntEnum, auto
 
 from .._errors import InputError
 from .._kube.objects import Node
-from .._migration.record import Record
-from .._pools.operations import no_such_pool
+from .._operations.pools import no_such_pool
 from .._providers.base import Change, Pool, PoolRequest, Provider
+from .._state.ledger import Ledger, Lineage
+from .._state.record import Record
 from .._values import Json, count, shown, some
 from .job import digest
-from .ledger import Ledger, Lineage
 from .shrink import continues, is_void, victims_of
 
 _SUFFIX_LENGTH = 6

@@ -7,6 +7,7 @@ import math
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from .._typed import MALFORMED, typed
 from .._values import Json, parse_time
 
 PREFIX = "nodepool.bluegreen/"
@@ -162,11 +163,15 @@ class Pod(KubeObject):
             return None
         try:
             stored = json.loads(self.annotations[DETACHED_ANNOTATION])
-            owners, floor = list(stored["owners"]), int(stored["floor"])
-            withdrawn = dict(stored.get("withdrawn", {}))
-            return Detachment(stored["template_hash"], owners, stored["deployment"], floor, withdrawn)
-        except (ValueError, KeyError, TypeError, RecursionError):
+            is_ours, detachment = stored.pop("format") == 1, typed(Detachment, stored)
+            named = all(isinstance(owner[key], str) for owner in detachment.owners for key in ("kind", "uid"))
+        except MALFORMED:
             return None
+        return detachment if is_ours and named and detachment.owners else None
+
+    @property
+    def has_damaged_detachment(self) -> bool:
+        return DETACHED_ANNOTATION in self.annotations and not (self.controller or self.detachment)
 
     @property
     def withdrawn(self) -> bool:

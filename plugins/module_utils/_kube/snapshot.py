@@ -37,6 +37,11 @@ class WorkloadId(NamedTuple):
     def __str__(self) -> str:
         return f"{self.kind} {self.key}"
 
+    @classmethod
+    def parse(cls, text: str) -> WorkloadId:
+        kind, _, key = text.partition(" ")
+        return cls(kind, *key.split("/", 1))
+
 
 @dataclass
 class Workload:
@@ -171,6 +176,14 @@ class Snapshot:
         for endpoint_slice in self.all(kinds.ENDPOINT_SLICES):
             ready[endpoint_slice.service] |= endpoint_slice.ready_pods
         return ready
+
+    @cached_property
+    def _pods_by_uid(self) -> dict[str, Pod]:
+        return {pod.uid: pod for pod in self.all(kinds.PODS)}
+
+    def backends(self, service: str) -> list[Pod]:
+        """The pods behind a Service's ready endpoints."""
+        return list(filter(None, map(self._pods_by_uid.get, self.ready_endpoints.get(service, ()))))
 
     def volumes_of(self, pod: Pod) -> list[tuple[KubeObject, KubeObject | None]]:
         """Each claim of the pod, with the volume bound to it."""

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from .._pools.steps import carry_out
-from .._values import Json
+from .._operations.autoscaling import pause_autoscaling, resume_autoscaling
 from .migration import Migration
 
 
@@ -14,17 +13,8 @@ def freeze(migration: Migration, name: str) -> None:
         migration.journal.remember(f"scaling/{name}", pool.scaling)
     # Also when it reads as off: a provider may take two writes, and a run may have been cut between them.
     if pool and f"scaling/{name}" in migration.record.originals:
-        _set_scaling(migration, name, None)
+        pause_autoscaling(migration.session, name)
 
 
 def thaw(migration: Migration, name: str) -> None:
-    scaling = migration.record.originals.get(f"scaling/{name}")
-    if scaling is not None and name in migration.pools and not migration.pools[name].deleting:
-        _set_scaling(migration, name, scaling)
-
-
-def _set_scaling(migration: Migration, name: str, scaling: Json | None) -> None:
-    provider, deadline = migration.provider, migration.session.deadline()
-    carry_out(
-        lambda nodes: provider.set_scaling(migration.read_pools(nodes)[name], scaling), migration.cluster, deadline
-    )
+    resume_autoscaling(migration.session, name, migration.record.originals.get(f"scaling/{name}"))

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from .._drain.classify import pods_to_move
 from .._errors import InputError
 from .._kube import kinds
-from .._pools.operations import changes_in_words, no_such_pool, refuse_other_group
+from .._operations.pools import changes_in_words, no_such_pool, refuse_other_group
 from .._providers.base import Batch, Pool
+from .._state.record import Record
 from .migration import STOPS, Migration
-from .record import Record
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,10 @@ def find_course(migration: Migration) -> Course | None:
         raise InputError(f"{no_such_pool(migration.green, pools)} With manage_pools off, create green first.")
     wanted = adopted(migration, green) if green else migration.provider.design(request.green, blue)
     if blue is None and migration.stored is None:
-        migration.run.warn(f"{no_such_pool(migration.blue, pools)} No migration of it is on record, either.")
+        raise InputError(
+            f"{no_such_pool(migration.blue, pools)} No migration of it to {migration.green} is on record, either. "
+            f"Correct {migration.session.label('blue')}; if it was replaced long ago, nothing is left to run."
+        )
     if blue is None or _left_empty(migration, blue):
         return None
     if green and request.managed and not request.green.machine_type and green.machine_type != blue.machine_type:

@@ -3,57 +3,105 @@
 from __future__ import annotations
 
 import time
-from collections import Counter
 from functools import partial
 
 from .._drain.classify import pods_to_move
-from .._drain.loop import Drain
 from .._drain.marks import Mark
 from .._drain.memory import Memory
+from .._errors import NodePoolError
+from .._health.baseline import is_lasting
 from .._kube import kinds
-from .._kube.snapshot import Snapshot
-from .._values import count, format_duration
+from .._kube.objects import Pod
+from .._kube.snapshot import Snapshot, WorkloadId
+from .._operations.drain import drain_nodes
 from .autoscaling import freeze
 from .migration import Migration
 from .planning import plan_on_real_nodes
 from .repin import apply_repins
 from .scenario import forward_scenario
+from .soak import refuse_lost_green, set_deadline
 
 
 def drain(migration: Migration) -> None:
     record, cluster = migration.record, migration.cluster
+    _refuse_lost_blue(migration)
     plan = plan_on_real_nodes(migration)
     cluster.watch(kinds.WATCHED_KINDS)  # Before the provider's slow step, so that the drain starts from the present.
     freeze(migration, migration.blue)
     if plan.floors:  # Their Pending pods have the user's consent, and are no ill health.
-        record.notes["stranded"] = sorted({*record.notes.get("stranded", ()), *(item.key for item in plan.floors)})
+        record.notes.stranded = sorted({*record.notes.stranded, *(item.key for item in plan.floors)})
         migration.save()
-    memory, monitor = Memory(baseline=dict(migration.baseline.serving)), migration.monitor()
-    _note_what_moves(migration)
+    monitor, movers = migration.monitor(), _Movers(migration)
+    movers.note(cluster.snapshot())
+    memory = Memory(baseline=dict(migration.baseline.serving))
 
     def on_pass(snapshot: Snapshot) -> str | None:
         migration.report.observe(snapshot)
         green = migration.nodes_of(migration.green, snapshot)
+        _refuse_lost_blue(migration)
+        refuse_lost_green(migration)
+        movers.note(snapshot)
         migration.marker.apply(green, put=[Mark.SHIELD])
         monitor.check(snapshot, green, moving=memory.touched | set(memory.seen.values()))
         return monitor.failing_gate()
 
-    policy = plan.applied_to(migration.policy)
-    repin = partial(apply_repins, migration, plan.repins) if plan.repins else None
-    moving = Drain(cluster, migration.leaving, policy, migration.marker, migration.deadline, memory, on_pass)
-    result = moving.run(migration.session.params["canary"], repin)
+    try:
+        drain_nodes(
+            migration.session,
+            migration.leaving,
+            plan.applied_to(migration.policy),
+            migration.marker,
+            memory=memory,
+            on_pass=on_pass,
+            canary=migration.session.params["canary"],
+            once_closed=partial(apply_repins, migration, plan.repins) if plan.repins else None,
+            soak_follows=True,
+        )
+    except NodePoolError:
+        record.notes.blue_lost = migration.is_blue_lost  # The drain may have noticed its nodes go first.
+        raise
     migration.report.note_outcome(partial(forward_scenario, migration, [record.current_batch], predict=False))
     record.drained_at = time.time()
-    # The last round of a hand-over moves nothing, and has no blue to keep.
-    record.soak_until = record.drained_at + (0 if record.current_batch.nodes == () else migration.request.soak)
-    record.notes["soak"] = migration.request.soak
-    migration.run.say(f"{count(result.moved.total(), 'pod')} moved in {format_duration(result.seconds)}")
+    set_deadline(migration)
 
 
-def _note_what_moves(migration: Migration) -> None:
-    """Before the first pod goes, so that the summary is whole after an interruption."""
-    record, snapshot = migration.record, migration.cluster.snapshot()
-    if record.notes.get("counted_batch") != record.batch:
-        pods = pods_to_move(snapshot, [node.name for node in migration.leaving(snapshot)], migration.policy)
-        record.moved = dict(Counter(record.moved) + Counter(str(snapshot.owner_of(pod)[0]) for pod in pods))
-        record.notes["counted_batch"] = record.batch
+def _refuse_lost_blue(migration: Migration) -> None:
+    """Once. The next run judges what is left, and finishes."""
+    if migration.is_blue_lost and not migration.record.notes.blue_lost:
+        migration.record.notes.blue_lost = True
+        raise NodePoolError(
+            f"Something else has deleted pool {migration.blue} before its drain was over, so pods may have ended with "
+            "their machines. Check the workloads, then go on."
+        )
+
+
+class _Movers:
+    """Before a pod goes, it is counted and its workload joins the baseline, however late it came to blue."""
+
+    def __init__(self, migration: Migration) -> None:
+        self._migration = migration
+        self._seen: set[str] = set()
+        notes = migration.record.notes
+        self._counted_until = notes.counted_until if notes.counted_batch == migration.record.batch else -1.0
+
+    def note(self, snapshot: Snapshot) -> None:
+        migration, record = self._migration, self._migration.record
+        leaving = [node.name for node in migration.leaving(snapshot)]
+        pods = [pod for pod in pods_to_move(snapshot, leaving, migration.policy) if pod.uid not in self._seen]
+        self._seen.update(pod.uid for pod in pods)
+        record.notes.counted_batch = record.batch
+        by_owner: dict[WorkloadId, list[Pod]] = {}
+        for pod in pods:
+            by_owner.setdefault(snapshot.owner_of(pod)[0], []).append(pod)
+        for identity, own in by_owner.items():
+            name = str(identity)
+            if name not in record.moved:
+                migration.baseline.include(snapshot.workloads[identity], own, snapshot, time.time())
+                record.moved[name] = len(own)
+            else:
+                record.moved[name] += sum(pod.created > self._counted_until for pod in own)
+            if is_lasting(identity):
+                record.soak_until = 0.0  # It is owed a whole soak.
+        if pods:
+            record.notes.counted_until = max(record.notes.counted_until, *(pod.created for pod in pods))
+            migration.save(baseline=migration.baseline.encode())

@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
+from .._drain.marks import UNNAMED
 from .._errors import InputError, MustStopError, NodePoolError
+from .._operations.exclusive import exclusive, refuse_unfinished_work
+from .._operations.steps import NeedsHelpError
 from .._plan.render import plan_data, plan_lines
-from .._pools.steps import NeedsHelpError
 from .._providers.base import ByHand, RunTasks
 from .._session import Session
+from .._state.record import PHASES, Records
 from .._values import Json, format_time, one_line
-from . import recovery
 from .course import find_course
 from .drain import drain
-from .failure import ExplainedError, after_failure, as_it_stands, commands, roll_back_after
+from .failure import ExplainedError, after_failure, after_unread, as_it_stands, commands, roll_back_after
 from .gates import failing_now
+from .hold import hold_cluster, hold_pool
 from .migration import Migration
 from .planning import plan_on_real_nodes, plan_phase, sized
 from .provision import begin, provision
-from .record import PHASES, Records
 from .retire import retire
+from .rollback import can_roll_back, checked_rollback_plan, roll_back
 from .soak import soak
 from .summary import summary_data, summary_lines
 
@@ -61,27 +66,40 @@ def _lock_only(session: Session, keep: bool) -> Json:
 
 def _start(session: Session, phase: str) -> Json:
     reason = session.params["reason"]
-    if phase != "plan" and session.params["hooks"].get(f"before_{phase}") and not (session.run.read_only or reason):
-        session.lock.acquire(for_playbook=True)  # Taken for the hook, and this call's to give back.
-    if phase in ("hold", "rollback") and not _name_pools(session):
-        if reason:
-            raise NodePoolError(f"{one_line(reason, 1000)}\nNo migration is unfinished.")
-        session.run.say("no migration is unfinished")
-        return {"changed": False, "msg": "No migration is unfinished."}
-    migration = Migration(session)
+    if phase == "hold":
+        return hold_pool(session)
+    with _held_if_unread(session, phase):
+        if phase != "plan" and session.params["hooks"].get(f"before_{phase}") and not (session.run.read_only or reason):
+            session.lock.acquire(for_playbook=True)  # Taken for the hook, and this call's to give back.
+        if phase == "rollback" and not _name_pools(session):
+            if reason:
+                raise NodePoolError(f"{one_line(reason, 1000)}\nNo migration is unfinished.")
+            return _without_record(session, "No migration is unfinished.")
+        migration = Migration(session)
     if phase == "plan" and any(session.run.masked(name) != name for name in PHASES):
         # Ansible would mask it in `next`, and the playbook would end there as if it were done.
         raise InputError("A password, token or header is so short that it hides part of this task's result. Change it.")
     try:
         result = _dispatch(migration, phase)
     except NeedsHelpError as pause:
-        if isinstance(pause.step, ByHand):
-            session.run.say(f"stopped for you to act: {pause.step.instructions}")
         result = {"next": None if isinstance(pause.step, ByHand) else phase, **pause.result}
     except NodePoolError as error:
         error.details.update(_report(migration, phase, error.details, str(error)))
         raise as_it_stands(migration, error) from None
+    except KeyboardInterrupt:
+        _report(migration, phase, {}, "Interrupted. Run the same command to continue.")
+        raise
     return {**result, **_report(migration, phase, result)}
+
+
+@contextlib.contextmanager
+def _held_if_unread(session: Session, phase: str) -> Iterator[None]:
+    try:
+        yield
+    except MustStopError:
+        raise
+    except NodePoolError as error:
+        raise after_unread(session, error) if phase in PHASES and not session.run.read_only else error from None
 
 
 def _report(migration: Migration, phase: str, result: Json, failure: str = "") -> Json:
@@ -95,6 +113,7 @@ def _report(migration: Migration, phase: str, result: Json, failure: str = "") -
         state = "rolled back"
     else:
         state = "blocked" if failure else "planned"
+    failure = failure or (record.failure if record else "")
     paths = migration.report.write(state, summary_data(record) if record else None, failure)
     return {"report": paths} if paths else {}
 
@@ -123,14 +142,13 @@ def _dispatch(migration: Migration, phase: str) -> Json:
     if reason := session.params["reason"]:
         raise _reported_failure(migration, phase, NodePoolError(one_line(reason, 1000)))
     if phase in PHASES and not migration.run.read_only:
-        session.lock.acquire(for_playbook=True)
-        migration.read()
-        return _forward(migration, phase)
+        with exclusive(session, spans_tasks=True, keep=True):
+            with _held_if_unread(session, phase):
+                migration.read()
+            return _forward(migration, phase)
     migration.read()
-    if phase in ("hold", "rollback"):
-        for other in () if migration.unfinished else migration.others:
-            migration.run.warn(f"The migration of {other.describe()} is unfinished, but this run names other pools.")
-        return _hold(migration) if phase == "hold" else _rollback(migration)
+    if phase == "rollback":
+        return _rollback(migration)
     result = plan_phase(migration)
     if "plan" in result:
         for problem in failing_now(migration.request.health.gates):
@@ -151,12 +169,6 @@ def _reported_failure(migration: Migration, phase: str, error: NodePoolError) ->
     return NodePoolError("\n".join([str(error), "The migration has not begun.", *commands(migration)]))
 
 
-def _lock_and_read_again(migration: Migration) -> None:
-    migration.session.lock.acquire(for_playbook=True)
-    migration.cluster.forget()
-    migration.read()
-
-
 def _forward(migration: Migration, phase: str) -> Json:
     course = find_course(migration)
     if course is None:
@@ -164,6 +176,7 @@ def _forward(migration: Migration, phase: str) -> Json:
     if migration.unfinished and migration.record.state == "rolling_back":
         failure = migration.record.failure
         raise ExplainedError("\n".join([failure, roll_back_after(migration, failure), *commands(migration)]))
+    refuse_unfinished_work(migration.session, migration.claim, records=())  # `find_course` has looked at those.
     if phase == "provision" and course.phase == "provision":
         begin(migration, sized(migration, course))
     record = migration.record
@@ -193,17 +206,19 @@ def _forward(migration: Migration, phase: str) -> Json:
 def _run_timed(migration: Migration, phase: str) -> None:
     record, holder = migration.record, migration.run.holder
     # A phase that pauses for tasks on hosts takes several calls, and those tasks are part of its time.
-    started = record.notes.pop("paused", {}).get(holder) or time.time()
+    started, record.notes.paused = record.notes.paused.get(holder) or time.time(), {}
     again = record.has_completed(phase)
     if not again:
         migration.save(phase=phase, completed=False)
+        _report(migration, phase, {})  # A run that is killed writes nothing more.
     try:
         _WORK[phase](migration)
         if phase == "provision" == migration.request.stop_after:
             plan_on_real_nodes(migration)  # For whoever approves the drain.
     except NeedsHelpError as pause:
         if isinstance(pause.step, RunTasks):
-            migration.save(notes={**record.notes, "paused": {holder: started}})
+            record.notes.paused = {holder: started}
+            migration.save()
         raise
     finally:
         if not again:
@@ -230,40 +245,42 @@ def _outcome(migration: Migration, phase: str) -> Json:
     return {"next": following, "summary": summary_data(record)}
 
 
-def _hold(migration: Migration) -> Json:
-    needed = recovery.needs_hold(migration)
-    if not needed or migration.run.read_only:
-        message = "There is nothing to make safe."
-        if needed:
-            message = f"A real run would make {migration.blue} schedulable, re-attach its pods and keep both pools."
-        migration.run.say(message)
-        return {"changed": needed, "msg": message}
-    _lock_and_read_again(migration)
-    lines = [recovery.hold(migration), *commands(migration)]
-    for line in lines:
-        migration.run.say(line)
-    return {"msg": "\n".join(lines)}
+def _without_record(session: Session, note: str) -> Json:
+    """Nothing moves, but a lost record's cordons must not stand."""
+    session.run.say(note)
+    return {**hold_cluster(session, lambda owner: owner == UNNAMED or owner.startswith("migration")), "msg": note}
 
 
 def _rollback(migration: Migration) -> Json:
     run = migration.run
-    if not recovery.can_roll_back(migration):
+    if not migration.unfinished and migration.others and not (migration.stored and "blue" in run.extra_options):
+        other = migration.others[0]
+        back = run.command("rollback_pool", {"nodepool_blue": other.blue, "nodepool_green": other.green})
+        raise InputError(
+            f"This run names {migration.blue} and {migration.green}, but the migration that is unfinished is that of "
+            f"{other.describe()}. Nothing was changed.\nTo go back: {back}"
+        )
+    if not can_roll_back(migration):
         note = f"No migration of {migration.blue} to {migration.green} is on record: nothing is moved or deleted."
-        run.say(note)
-        return {**_hold(migration), "msg": note}
-    plan = recovery.checked_rollback_plan(migration)
+        return _without_record(migration.session, note)
+    plan = checked_rollback_plan(migration)
     for line in plan_lines(plan):
         run.say(line)
     if run.read_only:
         return {"changed": True, "plan": plan_data(plan)}
-    _lock_and_read_again(migration)
-    if not recovery.can_roll_back(migration):
-        return {}
-    try:
-        message = recovery.roll_back(migration)
-    except MustStopError:
-        raise
-    except NodePoolError as error:
-        raise after_failure(migration, error, may_roll_back=False) from None
+    green = migration.pools.get(migration.green)
+    with exclusive(
+        migration.session, replace(migration.claim, nodes=green.nodes if green else ()), spans_tasks=True, keep=True
+    ):
+        migration.cluster.forget()
+        migration.read()
+        if not can_roll_back(migration):
+            return {}
+        try:
+            message = roll_back(migration)
+        except MustStopError:
+            raise
+        except NodePoolError as error:
+            raise after_failure(migration, error, may_roll_back=False) from None
     run.say(message)
     return {"msg": message, "plan": plan_data(plan)}

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
+
 from .._errors import MustStopError, NodePoolError
 from .._kube import kinds
+from .._operations.hold import MigrationHold, Outcome
+from .._session import Session
+from .._state.record import Record, Records
 from .._values import one_line
-from . import recovery
+from . import advice
 from .migration import Migration
+from .rollback import roll_back
 
 
 class ExplainedError(NodePoolError):
@@ -17,27 +23,52 @@ def after_failure(migration: Migration, error: NodePoolError, may_roll_back: boo
     """Here, in the failing module, so that no other cluster waits."""
     if not migration.unfinished:
         return as_it_stands(migration, error)
-    safe = True
-    try:
-        migration.cluster.forget()
-        migration.read_pools(migration.cluster.read_afresh([kinds.NODES]).nodes)
-        state = recovery.hold(migration, str(error))
-        if may_roll_back and migration.request.on_failure == "rollback" and not migration.past_return:
-            state = roll_back_after(migration, str(error))
-    except NodePoolError as second:
-        state = f"The cluster could not be put on hold ({second}) Nodes may be cordoned and pods detached."
-        safe = False
+    state, safe = _hold(migration.session, migration.records, migration.record, str(error))
+    if safe and may_roll_back and migration.request.on_failure == "rollback" and not migration.past_return:
+        state = roll_back_after(migration, str(error))
     return _explained(migration, error, state, safe)
+
+
+def _hold(session: Session, records: Records, record: Record, failure: str) -> tuple[str, bool]:
+    """How things stand afterwards, and whether nothing is left to make safe."""
+    outcome = Outcome()
+    try:
+        hold = MigrationHold(session, records, record, outcome)
+        hold.reopen(failure)
+        hold.resume_autoscaling()
+    except NodePoolError as second:
+        return f"The cluster could not be put on hold ({second}) Nodes may be cordoned and pods detached.", False
+    return "\n".join([*outcome.lines, *dict.fromkeys(outcome.problems)]), not outcome.problems
+
+
+def after_unread(session: Session, error: NodePoolError) -> NodePoolError:
+    """The provider has failed between two phases, when the earlier one may have closed blue."""
+    params, run = session.params, session.run
+    with contextlib.suppress(NodePoolError):
+        session.bypass_provider()
+        lock = session.lock
+        if lock.inherited if lock.held else lock.holder() == run.holder:
+            lock.acquire()
+            records = Records(session.kube, params["namespace"])
+            for record in records.readable()[0]:
+                if (record.blue, record.green) == (params["blue"], params["green"]) and not record.finished:
+                    state, safe = _hold(session, records, record, str(error))
+                    ways = advice.commands(run, record.blue, record.green, record, bool(record.notes.removing), safe)
+                    return ExplainedError("\n".join([str(error), state, *ways]))
+    return error
 
 
 def roll_back_after(migration: Migration, failure: str) -> str:
     migration.run.say(f"failed, so rolling back: {one_line(failure)}")
     try:
-        return recovery.roll_back(migration, failure)
+        migration.cluster.forget()
+        migration.read_pools(migration.cluster.read_afresh([kinds.NODES]).nodes)
+        return roll_back(migration, failure)
     except MustStopError:
         raise
     except NodePoolError as second:
-        return f"The rollback failed too: {second}\n{recovery.hold(migration, failure)}"
+        state, _ = _hold(migration.session, migration.records, migration.record, failure)
+        return f"The rollback failed too: {second}\n{state}"
 
 
 def as_it_stands(migration: Migration, error: NodePoolError) -> NodePoolError:
@@ -54,12 +85,6 @@ def _explained(migration: Migration, error: NodePoolError, state: str, safe: boo
 
 
 def commands(migration: Migration, safe: bool = True) -> list[str]:
-    record = migration.unfinished
-    if record is None:
-        ways = {"try again": "migrate_pool"}
-    elif record.state == "rolling_back":
-        ways = {"finish going back": "rollback_pool"}
-    else:
-        ways = {"go on": "migrate_pool"} | ({} if migration.past_return else {"go back": "rollback_pool"})
-    ways = ways if safe else {"make it safe": "hold_pool", **ways}
-    return [f"To {aim}: {migration.command(playbook)}" for aim, playbook in ways.items()]
+    return advice.commands(
+        migration.run, migration.blue, migration.green, migration.unfinished, migration.past_return, safe
+    )

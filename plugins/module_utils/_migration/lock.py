@@ -66,14 +66,6 @@ class Lock:
         self.held, self._run.confirm_lock = False, None
         self._give_up(self._kube)
 
-    def __enter__(self) -> Lock:
-        self.acquire()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if not self.inherited:
-            self.release()
-
     def _take(self, lease: Json | None) -> Json | None:
         first, since = lease, self._run.clock()
         while _holder(lease) != self._run.holder:

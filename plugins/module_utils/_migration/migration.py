@@ -7,18 +7,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from .._drain.marks import Marker
+from .._drain.marks import Marker, migration_owner
 from .._errors import InputError
+from .._health.baseline import Baseline
+from .._health.monitor import HealthRules, Monitor
 from .._kube import kinds
 from .._kube.objects import EXCLUDE_FROM_BALANCERS, Node
 from .._kube.snapshot import Snapshot
+from .._operations.exclusive import Claim
 from .._providers.base import Pool, PoolRequest
 from .._session import Session
+from .._state.record import PHASES, Record, RecordJournal, Records
 from .._values import Json
 from .gates import parse_gates
-from .health import Baseline
-from .monitor import HealthRules, Monitor
-from .record import PHASES, Record, RecordJournal, Records
 from .report import Report
 
 STOPS = ("plan", *PHASES)
@@ -33,7 +34,7 @@ class Request:
     headroom: float
     """The share of green's CPU and memory that an automatic size leaves free."""
     managed: bool
-    soak: float
+    soak: float | None
     stop_after: str
     on_failure: str
     health: HealthRules
@@ -56,7 +57,7 @@ class Request:
             auto_size=auto_size,
             headroom=_percentage(params["headroom"], session.label("headroom")),
             managed=params["manage_pools"],
-            soak=DEFAULT_SOAK if params["soak"] is None else session.duration("soak"),
+            soak=None if params["soak"] is None else session.duration("soak"),
             stop_after=session.choice("stop_after", STOPS),
             on_failure=session.choice("on_failure", ("hold", "rollback")),
             health=HealthRules(
@@ -111,10 +112,11 @@ class Migration:
         return self.pools
 
     def nodes_of(self, pool: str, snapshot: Snapshot) -> list[Node]:
-        """The provider is asked again only when a node is new or has changed its identity."""
-        if any(_fingerprint(node) not in self._membership for node in snapshot.nodes):
+        """The provider is asked again only when a node has come, gone or changed its identity."""
+        nodes = {_fingerprint(node): node for node in snapshot.nodes}
+        if nodes.keys() != self._membership.keys():
             self.read_pools(snapshot.nodes)
-        return [node for node in snapshot.nodes if self._membership.get(_fingerprint(node)) == pool]
+        return [node for fingerprint, node in nodes.items() if self._membership.get(fingerprint) == pool]
 
     def nodes_of_both(self, snapshot: Snapshot) -> list[Node]:
         return [*self.nodes_of(self.blue, snapshot), *self.nodes_of(self.green, snapshot)]
@@ -138,10 +140,29 @@ class Migration:
     def past_return(self) -> bool:
         """Whether blue, or its share of this batch, is already on its way out."""
         blue, record = self.pools.get(self.blue), self.stored
-        removing = record.notes.get("removing", ()) if record and record.state == "running" else ()
-        if removing and self.record.notes.get("irrevocable"):
+        removing = record.notes.removing if record and record.state == "running" else ()
+        if removing and self.record.notes.irrevocable:
             return True
         return blue is None or blue.deleting or not set(removing) <= {node.name for node in blue.nodes}
+
+    @property
+    def is_blue_lost(self) -> bool:
+        """Whether something else has deleted it. In the last round of a hand-over it is gone by our hand."""
+        blue, record = self.pools.get(self.blue), self.record
+        return (blue is None or blue.deleting) and not record.notes.removing and record.current_batch.nodes != ()
+
+    @property
+    def soak_seconds(self) -> float:
+        """Only this very run's `-e` shortens a soak that is on record: an inventory's value may be for other days."""
+        asked, recorded = self.request.soak, self.unfinished.notes.soak if self.unfinished else None
+        if recorded is None:
+            return DEFAULT_SOAK if asked is None else asked
+        return asked if asked is not None and (asked > recorded or "soak" in self.run.extra_options) else recorded
+
+    @property
+    def claim(self) -> Claim:
+        nodes = [node for name in (self.blue, self.green) if name in self.pools for node in self.pools[name].nodes]
+        return Claim(migration_owner(self.blue, self.green), nodes=nodes)
 
     def save(self, **changes: object) -> None:
         for name, value in changes.items():
@@ -154,7 +175,7 @@ class Migration:
 
     @property
     def marker(self) -> Marker:
-        return Marker(self.cluster, self.journal if self.stored else None)
+        return Marker(self.cluster, self.record.owner, self.journal)
 
     @cached_property
     def baseline(self) -> Baseline:
@@ -162,12 +183,8 @@ class Migration:
 
     def monitor(self, with_gates: bool = True) -> Monitor:
         rules = self.request.health if with_gates else replace(self.request.health, gates=())
-        rules = replace(rules, ignore=[*rules.ignore, *self.record.notes.get("stranded", ())])
-        return Monitor(self.cluster, rules, self.baseline, self.record.judged_since)
-
-    def command(self, playbook: str) -> str:
-        """What to type to run that playbook on this cluster."""
-        return self.run.command(playbook, {"nodepool_blue": self.blue, "nodepool_green": self.green})
+        rules = replace(rules, ignore=[*rules.ignore, *self.record.notes.stranded])
+        return Monitor(self.cluster, rules, self.baseline, self.record.judged_since, self.record.notes)
 
 
 def _fingerprint(node: Node) -> str:

@@ -7,23 +7,24 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from .._drain.commands import refuse_missing_programs
 from .._drain.marks import Mark
 from .._drain.policy import Policy
 from .._errors import InputError
 from .._findings import Finding
-from .._fleet.ledger import Ledger
+from .._operations import preflight
+from .._operations.exclusive import refuse_unfinished_work
+from .._operations.permissions import load_for_plan
+from .._operations.pools import changes_as_diff
+from .._operations.remove import Target, removal_of
 from .._plan.model import Plan, Scenario
 from .._plan.planner import PLAN_KINDS, make_plan
 from .._plan.quantities import amounts
 from .._plan.render import BlockedError, plan_data, plan_lines
-from .._pools.operations import changes_as_diff
 from .._providers.base import Batch, Intent, Pool
+from .._state.record import MOST_NODES, MOST_WORKLOADS, PHASES
 from .._values import Json, count, format_duration, shown, some
 from .course import Course, find_course, stops_before
 from .migration import Migration
-from .permissions import load_for_plan, needs_of, permission_findings
-from .record import PHASES
 from .scenario import forward_scenario
 from .sizing import fewest_nodes
 
@@ -43,16 +44,13 @@ def plan_phase(migration: Migration) -> Json:
     if record and record.state == "rolling_back":
         return {"changed": False, "next": None if run.read_only else course.phase}
     namespace, provider = migration.session.params["namespace"], migration.provider
-    if not record:
-        _refuse_unfinished_upkeep(migration, namespace)
+    refuse_unfinished_work(migration.session, migration.claim, records=())  # `find_course` has looked at those.
     writes = provider.permissions() if migration.request.managed else []
     load_for_plan(migration.cluster, namespace, writes)
     course = sized(migration, course)
     blue, green = migration.pools.get(migration.blue), course.green
-    plan = _plan_ahead(migration, course)
-    refuse_missing_programs(migration.policy, (move.workload for move in plan.moves))
-    plan.findings += permission_findings(migration.session.kube, needs_of(plan, namespace, writes), namespace)
-    plan.findings += _other_runs(migration)
+    plan = preflight.preflight(migration.session, partial(_plan_ahead, migration, course), writes)
+    plan.findings += [*_other_runs(migration), *_past_limits(migration, green)]
     changes = provider.changes(blue, green) if blue else []
     difference = [{"field": change.field, "blue": change.before, "green": change.after} for change in changes]
     if record:
@@ -107,7 +105,7 @@ def _what_would_happen(migration: Migration, course: Course) -> str:
     steps = {
         "provision": f"{'use' if green in migration.pools else 'create'} {green}",
         "drain": f"move the workloads off {blue}",
-        "soak": f"soak for {format_duration(request.soak)}",
+        "soak": f"soak for {format_duration(migration.soak_seconds)}",
         "retire": f"delete {blue}" if request.managed else f"leave {blue} empty",
     }
     todo = PHASES[PHASES.index(course.phase) : PHASES.index(request.stop_after) + 1]
@@ -128,7 +126,7 @@ def sized(migration: Migration, course: Course) -> Course:
 
 def review(migration: Migration, green: Pool) -> list[Finding]:
     intent = Intent(migration.pools, green, migration.pools.get(migration.blue), migration.request.managed)
-    return [migration.session.consents.applied_to(finding) for finding in migration.provider.review(intent)]
+    return preflight.review(migration.session, intent)
 
 
 def _plan_ahead(migration: Migration, course: Course) -> Plan:
@@ -158,14 +156,22 @@ def _in_service(migration: Migration, batches: Sequence[Batch], resource: str, i
     return sum(amounts(node.status.get("allocatable")).get(resource, 0) for node in (*nodes, *scenario.arriving))
 
 
-def _refuse_unfinished_upkeep(migration: Migration, namespace: str) -> None:
-    """A hold would take their cordons for its own, and reopen a node that is half patched or about to go."""
-    ledger, pools = Ledger(migration.session.kube, namespace), (migration.blue, migration.green)
-    nodes = {node.name for name in pools if name in migration.pools for node in migration.pools[name].nodes}
-    if ledger.shrink and ledger.shrink.pool in pools:
-        ledger.refuse_if_shrinking()
-    if ledger.visit and nodes & set(ledger.visit.nodes):
-        ledger.refuse_if_maintaining()
+def _past_limits(migration: Migration, green: Pool) -> list[Finding]:
+    blue = migration.pools.get(migration.blue)
+    counted = (
+        (
+            "nodes in the two pools",
+            (len(blue.nodes) if blue else 0) + green.size,
+            MOST_NODES,
+            "Migrate in smaller pools.",
+        ),
+        ("workloads", len(migration.cluster.snapshot().workloads), MOST_WORKLOADS, "Use node_pool and node_drain."),
+    )
+    return [
+        Finding("blocked", "record_limit", "Cluster", f"It has {number:,} {what}, and a record holds {most:,}.", remedy)
+        for what, number, most, remedy in counted
+        if number > most and not migration.unfinished
+    ]
 
 
 def _other_runs(migration: Migration) -> list[Finding]:
@@ -184,14 +190,14 @@ def plan_on_real_nodes(migration: Migration) -> Plan:
         migration.report.note_placement(plan)
     if plan.blockers:
         headline = f"With the real nodes of {migration.green}, the plan is blocked."
-        if "counted_batch" not in record.notes:
+        if record.notes.counted_batch is None:
             removal = f", and rollback_pool removes {migration.green}" if record.green_created else ""
             headline += f" Pool {migration.blue} is untouched{removal}."
         raise BlockedError(headline, plan)
     return plan
 
 
-def plan_rollback(migration: Migration, policy: Policy) -> Plan:
+def plan_rollback(migration: Migration, policy: Policy, deletes_green: bool) -> Plan:
     """The same plan in the other direction, onto blue as it will be once our marks are lifted."""
     snapshot = migration.cluster.load(PLAN_KINDS)
     blue = [migration.marker.without(node, list(Mark)) for node in migration.nodes_of(migration.blue, snapshot)]
@@ -205,5 +211,6 @@ def plan_rollback(migration: Migration, policy: Policy) -> Plan:
         destination=frozenset(node.name for node in blue),
         can_grow=scaling is not None,
         old_pool=migration.green,
+        removal=removal_of(migration.provider, migration.pools, Target(migration.green)) if deletes_green else None,
     )
     return make_plan(scenario)

@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 
+from .._drain.classify import pods_to_move
 from .._drain.marks import Mark
+from .._health.baseline import Baseline
+from .._health.monitor import HEALTH_KINDS
 from .._kube import kinds
 from .._kube.objects import Node
 from .._kube.snapshot import Snapshot, WorkloadId
+from .._operations.pools import wait_until_ready
+from .._operations.steps import carry_out
 from .._plan.model import Plan
 from .._plan.node_rules import node_refusal
 from .._plan.render import BlockedError
 from .._plan.slots import daemons
-from .._pools.operations import wait_until_ready
-from .._pools.steps import carry_out
 from .._providers.base import Batch, Pool, Step
+from .._state.record import Notes, Record, stored_batch
 from .._values import count, some
+from .adopted import remember_green
 from .course import Course, adopted
-from .health import Baseline, parse_workload
 from .migration import Migration
 from .planning import review
-from .record import Record, stored_batch
 from .sizing import fewest_nodes
 
 
@@ -37,8 +41,9 @@ def begin(migration: Migration, course: Course) -> None:
             record.judged_since = now
         migration.save(state="running", phase="provision", completed=False, failure="", soak_until=0.0)
         return
-    snapshot = migration.cluster.load(kinds.WORKLOAD_KINDS)
+    snapshot = migration.cluster.load(HEALTH_KINDS)
     blue = migration.pools[migration.blue]
+    resident = pods_to_move(snapshot, [node.name for node in green.nodes] if green else [], migration.policy)
     migration.stored = Record(
         provider=migration.session.provider_name,
         blue=blue.name,
@@ -51,15 +56,11 @@ def begin(migration: Migration, course: Course) -> None:
         started=now,
         judged_since=now,
         baseline=Baseline.take(snapshot, now).encode(),
-        notes={"resident": sorted(map(str, _workloads_on(green, snapshot) - _workloads_on(blue, snapshot)))},
+        notes=Notes(dict(Counter(str(snapshot.owner_of(pod)[0]) for pod in resident)), soak=migration.request.soak),
     )
     migration.save()
     if unwell := migration.baseline.already_unwell:
         migration.run.say(f"unhealthy already, and not held against the migration: {some(map(str, unwell), 5)}")
-
-
-def _workloads_on(pool: Pool | None, snapshot: Snapshot) -> set[WorkloadId]:
-    return {snapshot.owner_of(pod)[0] for node in (pool.nodes if pool else ()) for pod in snapshot.pods_on(node.name)}
 
 
 def provision(migration: Migration) -> None:
@@ -77,6 +78,7 @@ def provision(migration: Migration) -> None:
     if migration.request.managed and green and not record.green_created and len(record.batches) == 1:
         wanted = adopted(migration, green)
         if provider.changes(green, wanted):
+            remember_green(migration, green)
             carry_out(lambda nodes: provider.update(wanted, nodes), cluster, migration.deadline)
     elif migration.request.managed and (wanted.size or len(record.batches) == 1):
         if green is None:
@@ -112,6 +114,8 @@ def _grow_to_fit(migration: Migration, pool: Pool) -> bool:
     if (objections := Plan(review(migration, wanted))).blockers:
         raise BlockedError(f"Pool {pool.name} needs {count(wanted.size, 'node')}, and cannot have them.", objections)
     migration.run.say(f"growing pool {pool.name} to {count(wanted.size, 'node')}, now that their size is known")
+    if not migration.record.green_created:
+        remember_green(migration, pool)
     carry_out(lambda nodes: migration.provider.update(wanted, nodes), migration.cluster, migration.deadline)
     migration.save(batches=[stored_batch(Batch(wanted))])
     return True
@@ -119,7 +123,7 @@ def _grow_to_fit(migration: Migration, pool: Pool) -> bool:
 
 def _daemons_missing(snapshot: Snapshot, nodes: Sequence[Node], baseline: Baseline) -> str:
     for daemon in daemons(snapshot):
-        identity = parse_workload(daemon.workload)
+        identity = WorkloadId.parse(daemon.workload)
         if identity in baseline.desired and not baseline.serving[identity]:
             continue  # It ran nowhere before, either.
         workload = snapshot.workloads.get(identity)

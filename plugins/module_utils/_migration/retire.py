@@ -2,95 +2,88 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from .._drain.loop import Drain, Selection, await_balancers
-from .._drain.marks import Mark, is_set
+from .._drain.marks import Mark
 from .._drain.policy import Policy
-from .._errors import NodePoolError
+from .._findings import Consents
 from .._kube import kinds
 from .._kube.objects import Node
 from .._kube.snapshot import Snapshot
-from .._pools.operations import EMPTINESS_KINDS, STRAGGLER_ROUNDS, NotEmptyError, refuse_unless_empty, remove_when_empty
-from .._pools.steps import NeedsHelpError, carry_out
+from .._operations.remove import Target, remove_nodes
+from .._operations.steps import NeedsHelpError
 from .._providers.base import RunTasks
+from .drain import drain
 from .migration import Migration
-from .soak import await_health
+from .soak import await_health, set_deadline, soak
 
 
 def retire(migration: Migration) -> None:
     record, batch = migration.record, migration.record.current_batch
+    record.notes.blue_lost = record.notes.blue_lost or migration.is_blue_lost
     if not migration.past_return:
-        if migration.green not in migration.pools and batch.green.size:
-            raise NodePoolError(f"Pool {migration.green} is gone, so {migration.blue} stays.")
+        set_deadline(migration)
         await_health(migration, record.soak_until)
     if batch.nodes != ():
-        give_up_nodes(
-            migration, migration.blue, batch.nodes, migration.leaving, migration.policy, migration.request.managed
-        )
-    record.notes.pop("removing", None)
-    record.notes.pop("irrevocable", None)
+        # The consent to strand them was given when they were evicted.
+        stranded = tuple(("unschedulable", key) for key in record.notes.stranded)
+        policy = replace(migration.policy, consents=Consents(migration.policy.consents.entries + stranded))
+        target = Target(migration.blue, batch.nodes)
+        give_up_nodes(migration, target, policy, lambda: _drain_and_soak_again(migration), migration.request.managed)
+    record.notes.removing, record.notes.irrevocable = [], False
     if record.batch == len(record.batches) - 1:
-        snapshot = migration.cluster.read_afresh([kinds.NODES])
-        migration.marker.apply(migration.nodes_of_both(snapshot), lift=[Mark.SHIELD])
+        migration.marker.apply(migration.cluster.read_afresh([kinds.NODES]).nodes, lift=[Mark.SHIELD])
+
+
+def _drain_and_soak_again(migration: Migration) -> None:
+    """By the record too, so that a run which is cut here does not take the stragglers for soaked."""
+    migration.cluster.forget()
+    migration.save(phase="drain")
+    drain(migration)
+    migration.save(phase="soak")
+    soak(migration)
+    migration.save(phase="retire")
 
 
 def give_up_nodes(
-    migration: Migration, pool: str, victims: Sequence[str] | None, select: Selection, policy: Policy, remove: bool
+    migration: Migration,
+    target: Target,
+    policy: Policy,
+    drain_stragglers: Callable[[], object] | None,
+    delete: bool = True,
 ) -> None:
-    """Drain stragglers, let the balancers and the cloud let go, and then, if `remove`, delete."""
-    provider, cluster, record, deadline = migration.provider, migration.cluster, migration.record, migration.deadline
+    record = migration.record
 
-    def before_removal(nodes: Sequence[Node]) -> None:
+    def before_removal(snapshot: Snapshot, nodes: Sequence[Node]) -> None:
+        names = {node.name for node in nodes}
         record.removed.update({node.name: node.provider_id for node in nodes})
-        record.notes["removing"] = sorted({*record.notes.get("removing", ()), *(node.name for node in nodes)})
-        if victims is not None:  # Unlike a pool, a node does not show that it is being removed.
-            record.notes["irrevocable"] = True
+        record.notes.removing = sorted({*record.notes.removing, *names})
+        # Unlike a pool, a node does not show that it is being removed.
+        record.notes.irrevocable |= target.victims is not None or target.shrunk_to is not None
+        # The account has passed, so these have the user's consent, and a later batch must not miss them.
+        services = migration.baseline.services
+        ending = [
+            key for key in services if (pods := snapshot.backends(key)) and all(pod.node in names for pod in pods)
+        ]
+        if ending:
+            migration.baseline.services = {key: services[key] for key in services.keys() - ending}
+            record.baseline = migration.baseline.encode()
         migration.save()
 
-    for attempt in range(STRAGGLER_ROUNDS + 1):
-        try:
-            current = migration.pools.get(pool)
-            if current and not current.deleting:
-                _settle(migration, select, policy, force_drain=attempt > 0)
-            if remove:
-                remove_when_empty(provider, cluster, pool, victims, policy, deadline, before_removal)
-                carry_out(
-                    lambda _: provider.machines_gone(list(filter(None, record.removed.values()))), cluster, deadline
-                )
-            return
-        except NeedsHelpError as pause:
-            if isinstance(pause.step, RunTasks):  # A machine that was reset still has a Ready Node for a while.
-                migration.save(notes={**record.notes, "irrevocable": True})
-            raise
-        except NotEmptyError:
-            if attempt == STRAGGLER_ROUNDS:
-                raise
-
-
-def _settle(migration: Migration, select: Selection, policy: Policy, force_drain: bool) -> None:
-    cluster, record, run = migration.cluster, migration.record, migration.run
-    snapshot = cluster.load(EMPTINESS_KINDS)
-    if force_drain or not _is_drained(snapshot, select(snapshot), policy):
-        run.say("draining what has arrived since the drain")
-        cluster.load(kinds.DRAIN_KINDS)
-        Drain(cluster, select, policy, migration.marker, migration.deadline).run()
-        migration.save(drained_at=time.time())
-    leaving = select(cluster.snapshot())
-    if any(is_set(node, Mark.EXCLUDE) for node in leaving):
-        await_balancers(run, record.drained_at + policy.balancer_drain - time.time())
-    names = {node.name for node in leaving}
-    carry_out(
-        lambda nodes: migration.provider.released(leaving, [n for n in nodes if n.name not in names]),
-        cluster,
-        migration.deadline,
-    )
-
-
-def _is_drained(snapshot: Snapshot, nodes: Sequence[Node], policy: Policy) -> bool:
     try:
-        refuse_unless_empty(snapshot, nodes, policy)
-    except NotEmptyError:
-        return False
-    return all(node.cordoned for node in nodes)
+        remove_nodes(
+            migration.session,
+            target,
+            policy,
+            drain=drain_stragglers,
+            drained_at=lambda: record.drained_at,
+            before_removal=before_removal,
+            provider_ids=list(record.removed.values()),
+            delete=delete,
+        )
+    except NeedsHelpError as pause:
+        if isinstance(pause.step, RunTasks):  # A machine that was reset still has a Ready Node for a while.
+            record.notes.irrevocable = True
+            migration.save()
+        raise

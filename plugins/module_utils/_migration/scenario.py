@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from .._kube.objects import HOSTNAME_LABEL, TYPE_LABEL, Node
 from .._kube.snapshot import Snapshot
+from .._operations.remove import Target, removal_of
 from .._plan.model import Scenario
 from .._plan.planner import PLAN_KINDS
 from .._providers.base import Batch
@@ -34,6 +35,7 @@ def forward_scenario(migration: Migration, batches: Sequence[Batch], predict: bo
         like = migration.pools.get(migration.green if real else migration.blue)
         predicted = _still_to_come(migration.provider.predict_nodes(wanted, like), real)
         arriving = [_sized(_renamed(node) if node.name in leaving else node, snapshot) for node in predicted]
+    is_whole = any(batch.nodes is None for batch in batches)
     return Scenario(
         snapshot,
         leaving,
@@ -44,6 +46,9 @@ def forward_scenario(migration: Migration, batches: Sequence[Batch], predict: bo
         can_grow=wanted.scaling is not None,
         repin=migration.session.params["repin"],
         old_pool=migration.blue,
+        removal=removal_of(
+            migration.provider, migration.pools, Target(migration.blue, None if is_whole else sorted(leaving))
+        ),
     )
 
 

@@ -5,18 +5,22 @@ from __future__ import annotations
 import math
 import time
 
+from .._errors import NodePoolError
+from .._health.monitor import HEALTH_KINDS
+from .._health.troubles import untried_cron_jobs
 from .._kube import kinds
 from .._values import format_duration, format_time, some
-from .health import untried_cron_jobs
 from .migration import Migration
 
 
 def soak(migration: Migration) -> None:
-    record, asked = migration.record, migration.request.soak
-    # The deadline on record stands, unless this run names another length on purpose.
-    if migration.session.params["soak"] is not None and asked != record.notes.get("soak"):
-        record.notes["soak"] = asked
-        migration.save(soak_until=record.drained_at + asked)
+    record = migration.record
+    set_deadline(migration)
+    migration.save()
+    if migration.request.soak is not None and migration.request.soak < migration.soak_seconds:
+        migration.run.say(
+            f"the soak on record, {format_duration(migration.soak_seconds)}, stands; only -e nodepool_soak shortens it"
+        )
     if time.time() < record.soak_until:
         migration.run.say(f"{migration.blue} stays, empty, until {format_time(record.soak_until)}")
     await_health(migration, record.soak_until)
@@ -24,20 +28,41 @@ def soak(migration: Migration) -> None:
     if unplaced := sorted({str(snapshot.owner_of(pod)[0]) for pod in snapshot.pods_on("") if pod.unschedulable}):
         migration.run.warn(f"Pods of {some(unplaced, 5)} find no node, though the migration is not the cause.")
     untried = untried_cron_jobs(snapshot, record.drained_at)
-    record.notes["untried_cron_jobs"] = untried[:100]
+    record.notes.untried_cron_jobs = untried[:100]
     migration.run.say(
         "healthy" + (f"; CronJobs that have not run on {migration.green}: {some(untried, 5)}" if untried else "")
     )
 
 
+def set_deadline(migration: Migration) -> None:
+    """The soak counts from the end of the last drain that moved a workload."""
+    record, length = migration.record, migration.soak_seconds
+    if record.current_batch.nodes == ():  # The last round of a hand-over moves nothing, and has no blue to keep.
+        record.soak_until = record.drained_at
+    elif not record.soak_until or record.notes.soak is None:
+        record.soak_until = record.drained_at + length
+    else:
+        record.soak_until += length - record.notes.soak
+    record.notes.soak = length
+
+
+def refuse_lost_green(migration: Migration) -> None:
+    """At once, since whatever has moved there is dark until blue is open again."""
+    green = migration.pools.get(migration.green)
+    if migration.record.current_batch.green.size and (green is None or green.deleting):
+        raise NodePoolError(f"Pool {migration.green} is gone, so {migration.blue} stays.")
+
+
 def await_health(migration: Migration, until: float) -> None:
     """Returns at a moment after `until` when nothing is wrong."""
     cluster, monitor = migration.cluster, migration.monitor()
-    snapshot = cluster.load(kinds.WORKLOAD_KINDS)
+    snapshot = cluster.load(HEALTH_KINDS)
     deadline = None
     while True:
         migration.report.observe(snapshot)
-        troubles = monitor.check(snapshot, migration.nodes_of(migration.green, snapshot))
+        green = migration.nodes_of(migration.green, snapshot)
+        refuse_lost_green(migration)
+        troubles = monitor.check(snapshot, green)
         left = until - time.time()
         if left <= 0 and not troubles:
             return
@@ -51,6 +76,6 @@ def await_health(migration: Migration, until: float) -> None:
                 f"under {format_duration(rounded)} left; "
                 + (f"watching: {some(troubles, 1)}" if troubles else "healthy")
             )
-        cluster.watch(kinds.WORKLOAD_KINDS)
+        cluster.watch(HEALTH_KINDS)
         migration.run.sleep(min(1.0, max(left, 0.2)))
         snapshot = cluster.snapshot()

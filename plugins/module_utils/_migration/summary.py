@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from .._health.baseline import Baseline
+from .._state.record import PHASES, Record
 from .._values import Json, count, format_duration, some
-from .health import Baseline
-from .record import PHASES, Record
 
 
 def summary_data(record: Record) -> Json:
@@ -17,7 +17,7 @@ def summary_data(record: Record) -> Json:
         "deleted_nodes": sorted(record.removed),
         "seconds": {phase: round(record.seconds[phase], 1) for phase in PHASES if phase in record.seconds},
         "already_unhealthy": [str(identity) for identity in Baseline.decode(record.baseline).already_unwell],
-        "untried_cron_jobs": record.notes.get("untried_cron_jobs", []),
+        "untried_cron_jobs": record.notes.untried_cron_jobs,
     }
 
 
@@ -25,7 +25,9 @@ def summary_lines(record: Record) -> list[str]:
     data = summary_data(record)
     moved = f"{count(sum(record.moved.values()), 'pod')} of {count(len(record.moved), 'workload')}"
     lines = [f"moved {moved} from {record.blue} to {record.green}"]
-    if record.request["manage_pools"]:
+    if record.notes.blue_lost:
+        lines.append(f"something else deleted pool {record.blue}, so nothing vouches for what ended with it")
+    elif record.request["manage_pools"]:
         lines.append(f"deleted pool {record.blue} and its {count(len(record.removed), 'node')}")
     else:
         lines.append(f"{record.blue} is empty and cordoned: remove it with the tool that owns it")

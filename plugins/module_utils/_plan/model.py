@@ -16,6 +16,18 @@ Fit = Literal["fits", "no", "unknown"]
 
 
 @dataclass(frozen=True)
+class Removal:
+    """Machines that end, or are reset, and what takes their place."""
+
+    old: tuple[Node, ...]
+    """For an autoscaled pool with no node, the one that it would start."""
+    expected: tuple[Node, ...] = ()
+    """Nodes that will run their DaemonSets by then, though they may not yet."""
+    possible: tuple[Node, ...] = ()
+    """Nodes that an autoscaler would start for a pod."""
+
+
+@dataclass(frozen=True)
 class Scenario:
     snapshot: Snapshot
     leaving: frozenset[str]
@@ -31,6 +43,8 @@ class Scenario:
     repin: bool = False
     old_pool: str = ""
     """A selector on a label with this value is a pin, whatever the label's key."""
+    removal: Removal | None = None
+    """None if the nodes' machines stay."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +67,8 @@ class Move:
     """Why it gets no successor first, if so."""
     fit: Fit | None
     """None when nothing replaces its pods."""
+    rule: str = ""
+    """The `match` of the user's rule that it gets."""
 
 
 @dataclass(frozen=True)

@@ -86,6 +86,10 @@ def _volume_objections(volume: KubeObject, node: Node) -> Iterator[Json]:
                 yield {"key": key, "operator": "In", "values": value.split("__")}
 
 
+def volume_admits(volume: KubeObject, node: Node) -> bool:
+    return next(_volume_objections(volume, node), None) is None
+
+
 def _describe(expression: Json) -> str:
     key, operator, values = expression["key"], expression["operator"], expression.get("values") or []
     if operator == "In" and len(values) == 1:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from .._drain.classify import Method
-from .._drain.obstacles import is_local
+from .._drain.node_data import is_local
 from .._findings import Finding, Verdict
 from .._kube import kinds
 from .._values import some

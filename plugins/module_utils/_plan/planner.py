@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from .._drain.classify import Method, classify, classify_all
+from .._drain.classify import Method, classify, classify_all, skipped_pods
 from .._findings import Finding
 from .._kube import kinds
 from .._kube.snapshot import WorkloadId
+from .account import account
 from .board import Nodes
 from .budgets import budget_findings
+from .dependents import Dependents
 from .fit import Outcome, simulate
 from .loads import loads_before
-from .model import Plan, Scenario
+from .model import Plan, Removal, Scenario
 from .movers import Mover, mover_of
 from .pins import Pins
 from .placement import placement_findings
@@ -63,6 +66,7 @@ def make_plan(scenario: Scenario) -> Plan:
         *(finding for item in classified for finding in pod_findings(scenario, item)),
         *trouble_findings(scenario),
     ]
+    findings = _with_account(findings, _left(scenario, movers, plan))
     plan.findings = sorted(dict.fromkeys(findings), key=lambda finding: (finding.verdict, finding.subject))
     fits = {identity: "no" if identity in stranded else answer.fit for identity, answer in outcome.answers.items()}
     moves = (move_of(scenario, item, fits.get(item.workload.id)) for item in classified)
@@ -85,3 +89,34 @@ def _stranded(movers: Sequence[Mover], misfits: Sequence[Finding], outcome: Outc
                 outcome.unplaced[workload.id] if only_packing else len(mover.new)
             )
     return stranded
+
+
+def _left(scenario: Scenario, movers: Sequence[Mover], plan: Plan) -> Iterator[Finding]:
+    """What the drain leaves on the nodes, or depends on them."""
+    snapshot, policy = scenario.snapshot, scenario.policy
+    known = {node.name: node for node in (*snapshot.nodes, *scenario.arriving)}
+    expected = tuple(known[name] for name in sorted(scenario.destination))
+    if removal := scenario.removal:
+        mended = {str(repin.workload) for repin in plan.repins}
+        placed = {mover.classified.workload.id for mover in movers}
+        found = account(snapshot, replace(removal, expected=(*expected, *removal.expected)), policy, placed)
+        yield from (finding for finding in found if finding.code != "left_behind" or finding.subject not in mended)
+        return
+    leaving = tuple(node for node in snapshot.nodes if node.name in scenario.leaving)
+    yield from map(policy.consents.applied_to, Dependents(snapshot, Removal(leaving, expected), policy).balancers())
+    for pod in skipped_pods(snapshot, scenario.leaving):
+        cause, remedy = "Its pods ask not to be drained, and stay.", "Move them yourself before their nodes go down."
+        yield Finding("warning", "skipped_pod", str(snapshot.owner_of(pod)[0]), cause, remedy)
+
+
+def _with_account(findings: list[Finding], left: Iterator[Finding]) -> list[Finding]:
+    """An idle workload's pin is one finding, with the account's verdict and the patch that mends it."""
+    pins = {finding.subject: finding for finding in findings if finding.code == "pinned_idle"}
+    accounted, replaced = [], set()
+    for finding in left:
+        if finding.code == "left_behind" and (pin := pins.get(finding.subject)):
+            replaced.add(pin)
+            if finding.verdict == "blocked":
+                finding = replace(finding, remedy=pin.remedy, command=pin.command)
+        accounted.append(finding)
+    return [*(finding for finding in findings if finding not in replaced), *accounted]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .._drain.classify import CORDON_TAINT, DRAIN_TAINT, Classified, Method, ignores
-from .._drain.obstacles import scratch_volumes
+from .._drain.node_data import scratch_volumes
 from .._drain.withdraw import withdrawal
 from .._findings import Finding, Verdict
 from .model import Fit, Move, Scenario
@@ -57,4 +57,5 @@ def move_of(scenario: Scenario, item: Classified, fit: Fit | None) -> Move:
         for obstacle in item.obstacles[pod.uid]
     )
     how = "waits" if waits else "gap" if item.gap else item.method.value
-    return Move(item.workload.id, len(item.leaving), item.method, how, item.why_no_surge, fit)
+    rule = item.rule.match if item.rule in scenario.policy.rules else ""
+    return Move(item.workload.id, len(item.leaving), item.method, how, item.why_no_surge, fit, rule)

@@ -98,6 +98,9 @@ def plan_lines(plan: Plan, option: str = "nodepool_allow") -> list[str]:
     for way in WAYS:
         if names := [move.workload.key for move in plan.moves if move.how == way]:
             lines.append(f"  {way:<16}{len(names):>5}  {one_line(some(names, 4))}")
+    for rule in dict.fromkeys(move.rule for move in plan.moves if move.rule):
+        names = [move.workload.key for move in plan.moves if move.rule == rule]
+        lines.append(one_line(f"The rule {rule} applies to {some(names, 10)}", 1000))
     if shares := usage(plan.after):
         where = "new" if any(load.role == "destination" for load in plan.after) else "remaining"
         lines.append(
@@ -112,7 +115,7 @@ def plan_data(plan: Plan) -> Json:
         "findings": [asdict(finding) for finding in plan.findings],
         "allow": consents_needed(plan.findings, plan.consents),
         "workloads": [
-            {**move.workload._asdict(), "pods": move.pods, "how": move.how, "why": move.why, "fit": move.fit}
+            {**move.workload._asdict(), **{name: getattr(move, name) for name in ("pods", "how", "why", "fit", "rule")}}
             for move in plan.moves
         ],
         "usage": {name: round(share, 3) for name, share in usage(plan.after).items()},

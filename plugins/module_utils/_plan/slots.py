@@ -93,6 +93,12 @@ class Slot:
         return None
 
 
+def settled(node: Node) -> Node:
+    """Without a cordon, our taint, or a taint that goes by itself."""
+    passing = (*_PASSING_TAINTS, *node.startup_taints)
+    return _with_taints(node, [taint for taint in node.taints if not taint["key"].startswith(passing)])
+
+
 def _with_taints(node: Node, taints: list[Json]) -> Node:
     return node if taints == node.taints else Node({**node.raw, "spec": {**node.spec, "taints": taints}})
 

@@ -140,6 +140,8 @@ class ProviderContext:
     cluster_is_named: bool
     """False when the user gave no kubeconfig, context or host, so that the provider may supply the connection."""
     temp_dir: str
+    patience: float = 1200.0
+    """The seconds for which to ride out an outage of the cloud."""
 
 
 class Provider(Protocol):

@@ -130,11 +130,12 @@ def test_a_record_that_cannot_be_trusted_stops_every_playbook(lab, scene):
     record = scene.record
     lab.audit.mark()
 
-    scene.store_record(record | {"format": 2})
+    scene.store_record(record | {"format": 3})
     assert "Upgrade the bluegreen.nodepool collection" in scene.start().failed().result["msg"]
     scene.store_record('{"format": 1, "blue": "sm')
-    for playbook in ("migrate", "rollback", "hold"):
+    for playbook in ("migrate", "rollback"):
         assert "is damaged, so nothing was changed" in scene.start(playbook).failed().result["msg"]
+    assert "is damaged. Restore it" in scene.start("hold").failed().result["msg"]
 
     assert lab.audit.writes() == []
 

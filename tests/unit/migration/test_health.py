@@ -5,10 +5,13 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._errors import NodePoolError
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._health import monitor
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._health import troubles as health
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._health.baseline import Baseline
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube import kinds
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.objects import Controller, KubeObject, Node, Pod
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.snapshot import Snapshot, WorkloadId
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._migration import health, monitor
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._state.record import Notes
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._values import format_time
 
 BEGAN = 1_800_000_000
@@ -59,11 +62,16 @@ def cluster(*pods, replicas=2, rolling=False, jobs=()):
 
 WELL = cluster(pod("db-0", "blue"), pod("db-1", "blue"), pod("agent-a", "blue", kind="DaemonSet"))
 MOVED = (pod("db-0"), pod("db-1"))
+RAN = pod("report-x", kind="Job")
 
 
 def troubles(now, before=WELL, moving=()):
-    baseline = health.Baseline.decode(health.Baseline.take(before, BEGAN).encode())
-    found = health.workload_troubles(now, baseline, {"green"}, BEGAN, moving)
+    baseline = Baseline.decode(Baseline.take(before, BEGAN).encode())
+    on_green = {item.controller["uid"] for item in now.all(kinds.PODS) if item.node == "green"}
+    found = [
+        *health.workload_troubles(now, baseline, {"green"}, BEGAN, moving, {}),
+        *health.failed_jobs(now, baseline, on_green, BEGAN),
+    ]
     return {trouble.key.split()[0]: trouble.final for trouble in found}
 
 
@@ -89,8 +97,9 @@ def troubles(now, before=WELL, moving=()):
         ),
         pytest.param(cluster(*MOVED, pod("new-0", restarts=9)), {}, id="a new workload that crashes"),
         pytest.param(cluster(*MOVED, pod("agent-b", kind="DaemonSet", ready=False)), {"unready": False}, id="daemon"),
-        pytest.param(cluster(*MOVED, jobs=[failed_job("report")]), {"job": True}, id="a failed Job"),
-        pytest.param(cluster(*MOVED, jobs=[failed_job("report", BEFORE)]), {}, id="an old failed Job"),
+        pytest.param(cluster(*MOVED, RAN, jobs=[failed_job("report")]), {"job": True}, id="a failed Job"),
+        pytest.param(cluster(*MOVED, jobs=[failed_job("report")]), {}, id="a failed Job whose pods are gone"),
+        pytest.param(cluster(*MOVED, RAN, jobs=[failed_job("report", BEFORE)]), {}, id="an old failed Job"),
         pytest.param(
             cluster(*MOVED, pod("report-x", "other", kind="Job"), jobs=[failed_job("report")]),
             {},
@@ -111,9 +120,9 @@ def test_what_was_broken_is_reported_and_not_blamed():
     before = cluster(pod("db-0", "blue"), pod("db-1", "blue", **crashing), jobs=[failed_job("one", BEFORE, "nightly")])
     jobs = [failed_job("two", cron_job="nightly")]
 
-    assert troubles(cluster(pod("db-0"), pod("db-1", **crashing), jobs=jobs), before) == {}
+    assert troubles(cluster(pod("db-0"), pod("db-1", **crashing), pod("two-x", kind="Job"), jobs=jobs), before) == {}
     assert troubles(cluster(pod("db-1", **crashing)), before) == {"short": False}
-    assert health.Baseline.take(before, BEGAN).already_unwell == [WorkloadId("CronJob", "shop", "nightly"), DB]
+    assert Baseline.take(before, BEGAN).already_unwell == [WorkloadId("CronJob", "shop", "nightly"), DB]
 
 
 def test_nodes():
@@ -138,7 +147,7 @@ class Watch:
         self.run = SimpleNamespace(recovered_at=0.0)
         live = SimpleNamespace(kube=SimpleNamespace(run=self.run), wake=None)
         rules = monitor.HealthRules(60, ignore, ())
-        self._monitor = monitor.Monitor(live, rules, health.Baseline.take(WELL, BEGAN), BEGAN)
+        self._monitor = monitor.Monitor(live, rules, Baseline.take(WELL, BEGAN), BEGAN, Notes())
 
     def at(self, seconds, snapshot, green=None, moving=None):
         self.run.clock = lambda: seconds

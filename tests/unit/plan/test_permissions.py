@@ -4,7 +4,7 @@ import yaml
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.classify import Method
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.client import ApiError
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.snapshot import WorkloadId
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._migration.permissions import (
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._operations.permissions import (
     needs_of,
     permission_findings,
 )

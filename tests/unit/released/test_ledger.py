@@ -7,14 +7,14 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._errors import InputError
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._fleet.ledger import Ledger
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._state.ledger import Ledger
 
 # It stands for ledgers in users' clusters, so never edit it.
 STORED = json.loads(Path(__file__).with_name("ledger-format-1.json").read_text())
 
 
 def read(stored):
-    config_map = {"data": {"ledger.json": json.dumps(stored)}}
+    config_map = {"metadata": {"name": "nodepool-ledger"}, "data": {"ledger.json": json.dumps(stored)}}
     return Ledger(SimpleNamespace(items=lambda path, **query: [config_map]), "kube-system")
 
 
@@ -31,7 +31,7 @@ def test_a_stored_ledger_of_format_1_is_read_whole():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "has format 2.*Upgrade"),
+        ({"format": 3}, "has format 3.*Upgrade"),
         ({"pools": []}, "is damaged"),
         ({"shrink": STORED["shrink"] | {"removing": "false"}}, "is damaged"),
         ({"visit": STORED["visit"] | {"baseline": {}}}, "is damaged"),

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._errors import InputError
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._migration.record import decode
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._migration.summary import summary_data
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._state.record import decode
 
 HERE = Path(__file__).parent
 # From a run in the lab, at the end of its drain. It stands for records in users' clusters, so never edit it.
@@ -22,7 +22,8 @@ def holding(text):
 def test_a_stored_record_of_format_1_is_read_whole():
     record = decode(STORED)
 
-    assert (asdict(record) | {"format": 1}).items() >= FIELDS.items()
+    assert asdict(record) | {"format": 1, "notes": FIELDS["notes"]} == FIELDS
+    assert asdict(record.notes).items() >= (FIELDS["notes"] | {"resident": {}}).items()
     assert record.describe() == "small to large (drain done)"
     assert record.current_batch.green.machine_type == "b3-32"
     assert record.originals == {"scaling/small": {"autoscale": True}}
@@ -31,12 +32,13 @@ def test_a_stored_record_of_format_1_is_read_whole():
 
 def test_the_manual_states_every_field():
     page = (HERE.parents[2] / "docs/record.md").read_text()
-    assert [name for name in asdict(decode(STORED)) if f"`{name}`" not in page] == []
+    fields = asdict(decode(STORED))
+    assert [name for name in (*fields, *fields["notes"]) if f"`{name}`" not in page] == []
 
 
 def test_a_newer_format_asks_for_an_upgrade():
-    with pytest.raises(InputError, match=r"has format 2.*Upgrade"):
-        decode(holding({"format": 2, "anything": "else"}))
+    with pytest.raises(InputError, match=r"has format 3.*Upgrade"):
+        decode(holding({"format": 3, "anything": "else"}))
 
 
 DAMAGE = {
@@ -59,6 +61,9 @@ DAMAGE = {
             ("nodes", {"uid": 1}),
             ("moved", {"web": "many"}),
             ("surprise", 1),
+            ("notes", {"soak": "long"}),
+            ("notes", {"removing": "small-1"}),
+            ("notes", {"surprise": 1}),
         ]
     },
 }

@@ -7,6 +7,7 @@ from functools import partial
 
 from ..._errors import InputError
 from ..._kube.objects import Node
+from ..._operations.exclusive import exclusive
 from ..._session import Session
 from ..._values import Json
 from ..base import Step, Waiting
@@ -92,7 +93,7 @@ def _remove(update: ClusterUpdate, old: str) -> None:
     if old in members:
         update.check(edits, needs_empty_nodes=False)
         _drain(update, old)
-    with session.lock:
+    with exclusive(session):
         if old in members:
             update.check(edits)  # Another member may have failed during the drain.
             session.run.say(f"removing {old}")
@@ -101,7 +102,7 @@ def _remove(update: ClusterUpdate, old: str) -> None:
 
 
 def _add(update: ClusterUpdate, new: str) -> None:
-    with update.session.lock:
+    with exclusive(update.session):
         edits = [_edit(update, [*_members(update), new])]
         update.check(edits)
         update.session.run.say(f"adding {new}")

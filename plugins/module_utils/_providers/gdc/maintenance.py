@@ -9,7 +9,8 @@ from ..._drain.selection import NodeSelection
 from ..._errors import InputError
 from ..._kube import kinds
 from ..._kube.objects import Node
-from ..._pools.operations import EMPTINESS_KINDS, refuse_unless_empty
+from ..._operations.exclusive import exclusive
+from ..._operations.remove import refuse_unless_empty
 from ..._session import Session
 from ..._values import Json, some
 from ..base import Done, Step, Waiting
@@ -44,9 +45,9 @@ def set_maintenance(session: Session) -> Json:
     session.run.topic = "maintenance"
     result = update.set_nodes(names, "drained") if is_wanted else {}
     if diff and not session.run.read_only:
-        with session.lock:
+        with exclusive(session):
             if is_wanted:
-                refuse_unless_empty(session.cluster.read_afresh(EMPTINESS_KINDS), nodes, session.policy)
+                refuse_unless_empty(session.cluster.read_afresh(kinds.WATCHED_KINDS), nodes, session.policy)
             update.apply(edits)
     if not session.run.read_only:
         update.until(has_followed)

@@ -10,9 +10,12 @@ from ..._drain.standalone import set_node_state
 from ..._errors import InputError
 from ..._kube import kinds
 from ..._kube.objects import Node
+from ..._operations.exclusive import Claim, exclusive, refuse_unfinished_work
+from ..._operations.remove import refuse_unless_harmless
+from ..._operations.steps import carry_out
+from ..._plan.account import ACCOUNT_KINDS
+from ..._plan.model import Removal
 from ..._plan.render import refuse_blockers
-from ..._pools.operations import EMPTINESS_KINDS, refuse_unless_empty
-from ..._pools.steps import carry_out
 from ..._session import Session
 from ..._values import Json, at, some
 from ..base import Done, Step, Waiting
@@ -92,9 +95,13 @@ class ClusterUpdate:
             raise InputError(
                 f"loadBalancer.bgpPeers lists {min(listed)} in controlPlaneNodes. Take it out there first."
             )
+        session = self.session
+        running = tuple(node for machine in leaving if (node := node_at(machine, nodes)) and node.ready)
+        refuse_unfinished_work(session, Claim("gdc_cluster", nodes=running))
         if needs_empty_nodes:
-            running = [node for machine in leaving if (node := node_at(machine, nodes)) and node.ready]
-            refuse_unless_empty(self.session.cluster.read_afresh(EMPTINESS_KINDS), running, self.session.policy)
+            refuse_unless_harmless(
+                session, session.cluster.read_afresh(ACCOUNT_KINDS), Removal(running), session.policy
+            )
 
     def diff(self, edits: Sequence[Edit]) -> Json:
         """Empty if there is nothing to do. Of the file only the lines that change are shown: it may hold secrets."""
@@ -144,7 +151,7 @@ def update_cluster(session: Session) -> Json:
     if diff := update.diff(edits):
         update.check(edits)
     if diff and not session.run.read_only:
-        with session.lock:
+        with exclusive(session):
             update.check(edits)  # The lock may have taken a while.
             update.apply(edits)
             update.until(lambda nodes: update.settled(nodes, gone))

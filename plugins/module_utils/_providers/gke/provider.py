@@ -32,13 +32,14 @@ class GkeProvider(Provider):
         self._run = context.run
         self._api = api = GoogleApi(context.settings, context.run)
         self._groups, self._operations, self._catalogue = InstanceGroups(api), Operations(api), Catalogue(api)
+        api.patience = context.patience
         self._cluster = api.cluster()
         self._same_cluster = not context.cluster_is_named
         choice = context.settings.get("endpoint") or "auto"
         self.kube = context.connect(
             None if context.cluster_is_named else described_connection(api, self._cluster, choice, context.temp_dir)
         )
-        api.patience = self.kube.patience
+        api.patience = min(api.patience, self.kube.patience)
         # GKE is resizing or upgrading the control plane, so silence is an outage and not a wrong address.
         self.kube.reached |= self._cluster.get("status") == "RECONCILING"
 

@@ -44,7 +44,7 @@ class MagnumProvider(Provider):
         if not self._settings.get("cluster"):
             raise InputError("Magnum needs the cluster's name or UUID. Set nodepool_magnum: {cluster: NAME}.")
         self.kube = context.connect(None)
-        cloud = Cloud(self._settings, context.run, self.kube.patience)
+        cloud = Cloud(self._settings, context.run, min(context.patience, self.kube.patience))
         self._api = MagnumApi(cloud, self._settings["cluster"])
         self._writer = Writer(self._api)
         self._capacity, self._servers = Capacity(cloud), Servers(cloud, self.kube)

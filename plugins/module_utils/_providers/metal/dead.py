@@ -8,7 +8,8 @@ from typing import cast
 from ..._errors import InputError
 from ..._kube import kinds
 from ..._kube.objects import Node
-from ..._pools.steps import carry_out
+from ..._operations.exclusive import exclusive
+from ..._operations.steps import carry_out
 from ..._session import Session
 from ..._values import Json, suggestion
 from ..base import Step
@@ -39,7 +40,7 @@ def remove_dead_node(session: Session) -> Json:
 
     _refuse_if_alive(node)
     if not session.run.read_only:
-        with session.lock:
+        with exclusive(session):
             _refuse_if_alive(node_at({"address": address}, session.cluster.read_afresh([kinds.NODES]).nodes))
             carry_out(abandon, session.cluster, deadline)
     session.run.warn(f"{address} has not been reset. Reset or reinstall it before it is switched on again.")

@@ -164,7 +164,7 @@ class MetalProvider(Provider):
         if intent.wanted is None or not intent.managed:
             return []
         wanted = intent.wanted
-        findings = _evicting_taints(wanted, intent.pools.get(wanted.name))
+        findings = []
         if HAND_OVER in wanted.spec and not intent.leaving and wanted.name not in intent.pools:
             cause, remedy = "Only a migration hands machines over.", "Use migrate_pool, or name this pool's machines."
             findings.append(Finding("blocked", "hand_over", f"Pool {wanted.name}", cause, remedy))
@@ -237,22 +237,6 @@ class MetalProvider(Provider):
             return None
         reason = f"running the hand-over tasks on {some(addresses(hosts))}"
         return RunTasks("hand_over.yml", tuple(hosts), reason, {"file": self._hand_over_tasks, "pool": pool})
-
-
-def _evicting_taints(wanted: Pool, current: Pool | None) -> list[Finding]:
-    open_nodes = [node for node in current.nodes if not node.cordoned] if current else []
-    return [
-        Finding(
-            "blocked",
-            "evicting_taint",
-            f"Pool {wanted.name}",
-            f"The new taint {taint['key']}:NoExecute would evict the pods of its nodes at once, past any budget.",
-            "Drain those nodes first, or migrate to a new pool that has the taint.",
-        )
-        for taint in wanted.spec.get("taints", ())
-        if taint["effect"] == "NoExecute"
-        and any(not any(taint.items() <= held.items() for held in node.taints) for node in open_nodes)
-    ]
 
 
 def _best(machines: list[Machine], size: int, nodes: Sequence[Node]) -> list[Machine]:

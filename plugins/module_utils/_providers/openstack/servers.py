@@ -9,6 +9,7 @@ from typing import Any
 from ..._kube.client import KubeClient
 from ..._kube.kinds import ENDPOINT_SLICES, SERVICES, VOLUMES
 from ..._kube.objects import EXCLUDE_FROM_BALANCERS, EndpointSlice, Node, Service
+from ..._kube.selectors import matches, parse_selector
 from ..._values import Json, some
 from ..base import Done, Step, Waiting
 from .cloud import Cloud, CloudError
@@ -84,7 +85,7 @@ class Servers:
             return None
         slices = map(EndpointSlice, self._kube.items(ENDPOINT_SLICES.path))
         serving = {item.service for item in slices if item.ready_pods}
-        for service in services:
+        for service in filter(lambda item: _may_have_members(item, staying), services):
             for pool, members in self._pools_of(service):
                 lack = _lack(pool, members, leaving, service.key in serving) or self._absent(service, members, staying)
                 if lack:
@@ -116,6 +117,12 @@ class Servers:
 
         pools = (self._cloud.find("list balancer members", read) if balancer else None) or []
         return [(pool, members) for pool, members in pools if not members or members[0].protocol_port in ports]
+
+
+def _may_have_members(service: Service, staying: Sequence[Node]) -> bool:
+    """If not, it is blocked or consented to already, and waiting would not help."""
+    selector = service.annotations.get(_NODE_SELECTOR, "").strip()
+    return not selector or any(matches(parse_selector(selector), node.labels) for node in staying)
 
 
 def _handle(volume: Json) -> str | None:

@@ -5,26 +5,52 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .._drain.marks import Originals
-from .._errors import InputError, NodePoolError
+from .._drain.marks import Originals, migration_owner
+from .._health.baseline import Baseline
 from .._kube.client import KubeClient
 from .._kube.objects import PREFIX
-from .._kube.stored import config_maps, is_well_typed, store
+from .._kube.snapshot import WorkloadId
+from .._kube.stored import Store, UnreadableError, fields_of
 from .._providers.base import Batch, Pool
+from .._typed import MALFORMED, typed
 from .._values import Json
-from .health import Baseline, parse_workload
 
-FORMAT = 1
+FORMAT = 2
 PHASES = ("provision", "drain", "soak", "retire")
 STATES = ("running", "held", "rolling_back", "finished")
 LABEL = PREFIX + "record"
+MOST_NODES = 10_000
+MOST_WORKLOADS = 50_000
 _DATA_KEY = "record.json"
-_MAX_BYTES = 1_000_000
 # They have defaults for a new record, but a stored one without them would mislead.
 _ESSENTIAL = frozenset(("state", "batch", "phase", "completed", "soak_until", "originals", "nodes"))
+
+
+@dataclass
+class Notes:
+    """What phases pass on to each other."""
+
+    resident: dict[str, int] = field(default_factory=dict)
+    """How many pods each workload had on a green that was there before."""
+    stranded: list[str] = field(default_factory=list)
+    """Workloads that were evicted, by consent, with no place to go."""
+    soak: float | None = None
+    counted_batch: int | None = None
+    counted_until: float = 0.0
+    """`moved` counts that batch's pods that were made up to this time."""
+    gap_until: float = 0.0
+    excused_restarts: dict[str, int] = field(default_factory=dict)
+    """By pod UID, the restarts that fell into a gap of this migration's making."""
+    untried_cron_jobs: list[str] = field(default_factory=list)
+    removing: list[str] = field(default_factory=list)
+    irrevocable: bool = False
+    blue_lost: bool = False
+    """Someone else has deleted blue."""
+    paused: dict[str, float] = field(default_factory=dict)
+    """By run, the start of a phase that waits for tasks on hosts."""
 
 
 @dataclass
@@ -50,13 +76,18 @@ class Record:
     drained_at: float = 0.0
     soak_until: float = 0.0
     originals: Json = field(default_factory=dict)
-    nodes: Json = field(default_factory=dict)
-    removed: Json = field(default_factory=dict)
+    nodes: dict[str, Originals] = field(default_factory=dict)
+    removed: dict[str, str] = field(default_factory=dict)
     """The provider id of each node that was given up, by name."""
-    moved: Json = field(default_factory=dict)
-    seconds: Json = field(default_factory=dict)
+    moved: dict[str, int] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
     failure: str = ""
-    notes: Json = field(default_factory=dict)
+    notes: Notes = field(default_factory=Notes)
+
+    @property
+    def owner(self) -> str:
+        """Its name in the marks on nodes."""
+        return migration_owner(self.blue, self.green)
 
     @property
     def name(self) -> str:
@@ -80,6 +111,11 @@ class Record:
             return f"{self.phase} {'done' if self.completed else 'under way'}"
         return self.state.replace("_", " ")
 
+    def change_course(self, state: str, failure: str) -> None:
+        for name in self.notes.removing:  # Or a later step would wait for these machines to end.
+            self.removed.pop(name, None)
+        self.state, self.failure, self.notes.removing = state, failure, []
+
     def describe(self) -> str:
         return f"{self.blue} to {self.green} ({self.stage})"
 
@@ -95,85 +131,75 @@ def record_name(blue: str, green: str) -> str:
 
 def decode(config_map: Json) -> Record:
     metadata = config_map["metadata"]
-    where = f"{metadata['namespace']}/{metadata['name']}"
+    what = f"The migration record {metadata['namespace']}/{metadata['name']}"
     try:
-        stored = json.loads(config_map["data"][_DATA_KEY], parse_constant=int)  # NaN is damage.
-        version = stored.pop("format")
-        if version > FORMAT:
-            raise InputError(
-                f"The migration record {where} has format {version}, and this release reads up to {FORMAT}. "
-                "Upgrade the bluegreen.nodepool collection to go on."
-            )
-        record = Record(**stored)
+        stored = fields_of(config_map, _DATA_KEY, FORMAT, what)
+        if stored.pop("format") == 1:
+            stored["notes"] = _notes_of_format_1(stored)
+        record = typed(Record, stored)
         _check(record)
-        if version != FORMAT or record.name != metadata["name"] or not stored.keys() >= _ESSENTIAL:
+        if record.name != metadata["name"] or not stored.keys() >= _ESSENTIAL:
             raise ValueError
-    except (ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError):
-        raise InputError(
-            f"The migration record {where} is damaged, so nothing was changed. Restore it from a backup; or delete it "
-            f"(kubectl -n {metadata['namespace']} delete configmap {metadata['name']}), run hold_pool with "
-            "nodepool_blue and nodepool_green set, check blue's autoscaling by hand, and migrate afresh."
+    except MALFORMED:
+        raise UnreadableError(
+            f"{what} is damaged",
+            f"Restore it from a backup; or delete it (kubectl -n {metadata['namespace']} delete configmap "
+            f"{metadata['name']}), run hold_pool, check blue's autoscaling by hand, and migrate afresh.",
         ) from None
     return record
 
 
+def _notes_of_format_1(stored: Json) -> Json:
+    """It listed only the workloads that were wholly on green, and counted each batch once."""
+    notes, workloads = stored.get("notes", {}), stored["baseline"]["workloads"]
+    resident = {name: workloads.get(name, (1, 1))[1] for name in notes.get("resident", ())}
+    return {**notes, "resident": resident, "counted_until": stored.get("drained_at") or stored["started"]}
+
+
 def _check(record: Record) -> None:
-    typed = is_well_typed(record)
-    if not (typed and record.state in STATES and record.phase in PHASES and record.batch >= 0 and record.current_batch):
-        raise ValueError
-    baseline = Baseline.decode(record.baseline)
-    numbers = [baseline.taken, *baseline.serving.values(), *baseline.desired.values()]
-    numbers += [*record.moved.values(), *record.seconds.values(), record.request["manage_pools"]]
+    Baseline.decode(record.baseline)
     whole = (
-        all(isinstance(number, int | float) for number in numbers)
-        and all(isinstance(marks, dict) for marks in record.nodes.values())
+        record.state in STATES
+        and record.phase in PHASES
+        and 0 <= record.batch < len(record.batches)
+        and isinstance(record.request["manage_pools"], bool)
         and all(replace(record, batch=index).current_batch for index in range(len(record.batches)))
-        and all(isinstance(start, int | float) for start in record.notes.get("paused", {}).values())
-        and all(map(parse_workload, record.notes.get("resident", ())))
+        and all(map(WorkloadId.parse, (*record.notes.resident, *record.moved)))
     )
     if not whole:
         raise ValueError
 
 
+def _fields(record: Record) -> Json:
+    return {"format": FORMAT, **vars(record)}
+
+
 class Records:
     def __init__(self, kube: KubeClient, namespace: str) -> None:
-        self._kube, self._namespace = kube, namespace
-        self._path = config_maps(namespace)
-        self._stored: dict[str, str] = {}
+        self._store = Store(kube, namespace, _DATA_KEY)
 
     def all(self) -> list[Record]:
-        config_maps = self._kube.items(self._path, labelSelector=LABEL)
-        records = [decode(config_map) for config_map in config_maps]
-        self._stored = {record.name: _encode(record) for record in records}
+        records, problems = self.readable()
+        if problems:
+            raise problems[0]
         return records
+
+    def readable(self) -> tuple[list[Record], list[UnreadableError]]:
+        records, problems = [], []
+        for config_map in self._store.read(labelSelector=LABEL):
+            try:
+                records.append(record := decode(config_map))
+                self._store.note(record.name, _fields(record))
+            except UnreadableError as problem:
+                problems.append(problem)
+        return records, problems
 
     def save(self, record: Record) -> None:
         """Only under the lock. Writes nothing if nothing has changed."""
-        text = _encode(record)
-        if len(text) > _MAX_BYTES:
-            raise NodePoolError("The migration record would pass the 1 MB that a ConfigMap holds. Please report this.")
-        body = {"metadata": {"name": record.name, "labels": {LABEL: "migration"}}, "data": {_DATA_KEY: text}}
-        if self._stored.get(record.name) != text:
-            store(self._kube, self._namespace, body, exists=record.name in self._stored)
-            self._stored[record.name] = text
+        self._store.write(record.name, _fields(record), {LABEL: "migration"})
 
     def delete(self, record: Record) -> None:
-        self._kube.delete(f"{self._path}/{record.name}")
-        self._stored.pop(record.name, None)
-
-    def refuse_if_migrating(self, pools: Collection[str] = (), node_uids: Collection[str] = ()) -> None:
-        for record in self.all():
-            if not record.finished and (
-                {record.blue, record.green} & set(pools) or record.nodes.keys() & set(node_uids)
-            ):
-                raise InputError(
-                    f"The migration of {record.describe()} is unfinished and uses these nodes. "
-                    "Finish it with migrate_pool, or undo it with rollback_pool, first."
-                )
-
-
-def _encode(record: Record) -> str:
-    return json.dumps({"format": FORMAT, **asdict(record)}, separators=(",", ":"), sort_keys=True)
+        self._store.delete(record.name)
 
 
 class RecordJournal:

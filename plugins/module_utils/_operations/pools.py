@@ -2,27 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-from .._drain.classify import held_volumes, pods_to_move
-from .._drain.policy import Policy
-from .._errors import InputError, NodePoolError
+from .._errors import InputError
 from .._kube import kinds
 from .._kube.cluster import Cluster
 from .._kube.objects import Node
-from .._kube.snapshot import Snapshot
 from .._providers.base import Change, Done, Pool, Provider, Step, Waiting
 from .._run import Deadline
-from .._values import Json, count, some, suggestion
+from .._session import Session
+from .._values import Json, some, suggestion
 from .steps import carry_out
 
-EMPTINESS_KINDS = (kinds.NODES, kinds.DAEMON_SETS, kinds.CLAIMS, kinds.VOLUMES, kinds.ATTACHMENTS, kinds.PODS)
-STRAGGLER_ROUNDS = 5
-"""How often a removal that finds a late pod drains again."""
 
-
-class NotEmptyError(NodePoolError):
-    pass
+def read_pools(session: Session) -> dict[str, Pool]:
+    provider = session.provider
+    return provider.pools(session.cluster.load([kinds.NODES]).nodes)
 
 
 def no_such_pool(name: str, pools: Mapping[str, Pool]) -> InputError:
@@ -73,28 +68,6 @@ def changes_in_words(changes: Sequence[Change]) -> str:
     return some((f"{change.field} is {change.before}, not {change.after}" for change in changes), 5)
 
 
-def refuse_unless_empty(snapshot: Snapshot, nodes: Collection[Node], policy: Policy) -> None:
-    names = {node.name for node in nodes}
-    if pods := pods_to_move(snapshot, names, policy):
-        raise NotEmptyError(
-            f"The nodes to be removed still hold {count(len(pods), 'pod')}: {some((pod.key for pod in pods), 5)}. "
-            "Empty them with node_drain first, or use migrate_pool or scale_pool."
-        )
-    if attached := held_volumes(snapshot, names, policy):
-        where = some(sorted({item.spec["nodeName"] for item in attached}))
-        raise NotEmptyError(f"Volumes are still attached to {where}. Run node_drain, which waits for them.")
-
-
-def unmatched_machines(pool: Pool) -> str:
-    """A label that matches nothing is not an empty pool."""
-    if len(pool.nodes) >= pool.machines:
-        return ""
-    return (
-        f"the provider counts {count(pool.machines, 'machine')} in pool {pool.name}, but only {len(pool.nodes)} can be "
-        "matched to Nodes and seen to be empty; wait for the others to join, or restore their pool label"
-    )
-
-
 def wait_until_ready(
     provider: Provider,
     cluster: Cluster,
@@ -120,32 +93,3 @@ def wait_until_ready(
 
     carry_out(ready, cluster, deadline)
     return seen[0]
-
-
-def remove_when_empty(
-    provider: Provider,
-    cluster: Cluster,
-    name: str,
-    victims: Sequence[str] | None,
-    policy: Policy,
-    deadline: Deadline,
-    before_removal: Callable[[Sequence[Node]], None] = lambda nodes: None,
-) -> None:
-    """Delete the pool, or only its `victims`. Trusts no earlier step: each call to the provider follows a new list."""
-
-    def remove(nodes: Sequence[Node]) -> Step:
-        pool = provider.pools(nodes).get(name)
-        if pool and not pool.deleting:
-            snapshot = cluster.read_afresh(EMPTINESS_KINDS)
-            nodes = snapshot.nodes
-            pool = provider.pools(nodes).get(name, pool)
-            leaving = [node for node in pool.nodes if victims is None or node.name in victims]
-            refuse_unless_empty(snapshot, leaving, policy)
-            if open_nodes := [node.name for node in leaving if not node.cordoned]:
-                raise NotEmptyError(f"Pods could still land on {some(open_nodes)}. Run again to cordon them.")
-            if victims is None and not pool.deleting and (unmatched := unmatched_machines(pool)):
-                return Waiting(unmatched)
-            before_removal(leaving)
-        return provider.delete(name, nodes) if victims is None else provider.remove_nodes(name, victims, nodes)
-
-    carry_out(remove, cluster, deadline)

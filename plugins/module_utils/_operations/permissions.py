@@ -12,12 +12,12 @@ from .._kube import kinds
 from .._kube.client import ApiError, KubeClient
 from .._kube.cluster import Cluster
 from .._kube.snapshot import Snapshot
+from .._migration.lock import NAME as LOCK_NAME
 from .._plan.model import Plan
 from .._plan.planner import PLAN_KINDS
 from .._plan.render import BlockedError
 from .._providers.base import Permission
 from .._values import Json, some
-from .lock import NAME as LOCK_NAME
 
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubject"
 # A review of rules needs a namespace. In one with no bindings, it shows just what is granted everywhere.

@@ -1,0 +1,75 @@
+"""Which of a pod's volumes hold data that exists only on its node."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from .._kube.objects import KubeObject, Pod
+from .._kube.snapshot import Snapshot, WorkloadId
+from .._values import Json
+
+SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+_DISPOSABLE_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+_ONE_NODE_KEY = re.compile(r"(hostname|/node|node-?name|node-?id|metadata\.name)$", re.IGNORECASE)
+# Every node has its own, so these are ways to reach the node and not places to keep anything.
+_SYSTEM_PATH = re.compile(
+    r"/$|.*\.sock(et)?$|/(boot|dev|etc|lib|lib64|proc|run|sys|opt/cni|usr/(s?bin|lib|lib64|share|src)"
+    r"|var/(run|lock|lib/(cni|containerd|containers|docker|kubelet)))(/|$)"
+)
+_DISK = re.compile(r"/dev/(sd|vd|xvd|nvme|md|dm-|disk/|mapper/)")
+_TRANSIENT_PATH = re.compile(r"/(tmp|var/(tmp|cache))(/|$)")
+# Not under /var/lib, where a database's or a queue's log is its data.
+_LOG_PATH = re.compile(r"/var/log(/|$)|(?!/var/lib/).*(/logs?(/|$)|\.log$)")
+
+
+def is_local(volume: KubeObject) -> bool:
+    """Whether a PersistentVolume's data is on the disks of particular nodes."""
+    terms = ((volume.spec.get("nodeAffinity") or {}).get("required") or {}).get("nodeSelectorTerms") or ()
+    expressions = [item for term in terms for item in (*term.get("matchExpressions", ()), *term.get("matchFields", ()))]
+    on_one_node = any(_ONE_NODE_KEY.search(item["key"]) and len(item.get("values") or ()) == 1 for item in expressions)
+    return "local" in volume.spec or "hostPath" in volume.spec or (on_one_node and len(terms) == 1)
+
+
+def data_on_node(pod: Pod, workload: WorkloadId, snapshot: Snapshot, node_returns: bool = False) -> list[str]:
+    """What it loses when it leaves its node. If that returns, only what the pod's own end takes along."""
+    scratch = scratch_volumes(pod) if workload.kind in ("StatefulSet", "Pod") else []
+    if node_returns:
+        return scratch
+    claims = [claim.name for claim, volume in snapshot.volumes_of(pod) if volume and is_local(volume)]
+    return [*claims, *scratch, *host_paths(pod.spec, pod.annotations)]
+
+
+def scratch_volumes(pod: Pod) -> list[str]:
+    """Its emptyDir volumes on disk that are not marked as disposable."""
+    kept = _not_disposable(pod.spec, pod.annotations)
+    return [item["name"] for item in kept if "emptyDir" in item and not (item["emptyDir"] or {}).get("medium")]
+
+
+def host_paths(spec: Json, annotations: dict[str, str]) -> list[str]:
+    """The directories of the node that it may write to, unless they are known to hold no data."""
+    sources = {item["name"]: item["hostPath"] for item in _not_disposable(spec, annotations) if "hostPath" in item}
+    containers = (*(spec.get("initContainers") or ()), *(spec.get("containers") or ())) if sources else ()
+    mounts = (mount for container in containers for mount in container.get("volumeMounts") or ())
+    writable = (
+        (sources[mount["name"]], mount) for mount in mounts if mount["name"] in sources and not mount.get("readOnly")
+    )
+    return list(
+        dict.fromkeys(f"hostPath {source['path']}" for source, mount in writable if _may_hold_data(source, mount))
+    )
+
+
+def _may_hold_data(source: Json, mount: Json) -> bool:
+    path, inside = posixpath.normpath(posixpath.join(source["path"], mount.get("subPath", ""))), mount["mountPath"]
+    if source.get("type") == "BlockDevice" or _DISK.match(path):
+        return True
+    if source.get("type") in ("Socket", "CharDevice") or _SYSTEM_PATH.match(path) or _LOG_PATH.match(path):
+        return False
+    return not (inside.startswith("/var/log") or (_TRANSIENT_PATH.match(path) and _TRANSIENT_PATH.match(inside)))
+
+
+def _not_disposable(spec: Json, annotations: dict[str, str]) -> Iterator[Json]:
+    if annotations.get(SAFE_TO_EVICT) != "true":
+        disposable = {name.strip() for name in annotations.get(_DISPOSABLE_VOLUMES, "").split(",")}
+        yield from (item for item in spec.get("volumes") or () if item["name"] not in disposable)

@@ -1,0 +1,50 @@
+"""Empties nodes, for whichever job."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Collection
+
+from .._drain.loop import Drain, DrainResult, Selection
+from .._drain.marks import Marker
+from .._drain.memory import Memory
+from .._drain.policy import Policy
+from .._health.baseline import Baseline
+from .._health.troubles import dark_services, service_trouble
+from .._kube import kinds
+from .._kube.objects import Node
+from .._kube.snapshot import Snapshot
+from .._session import Session
+from .._values import count, format_duration, some
+
+
+def named(names: Collection[str]) -> Selection:
+    def select(snapshot: Snapshot) -> list[Node]:
+        return [node for node in snapshot.nodes if node.name in names]
+
+    return select
+
+
+def drain_nodes(
+    session: Session,
+    select: Selection,
+    policy: Policy,
+    marker: Marker,
+    *,
+    memory: Memory | None = None,
+    on_pass: Callable[[Snapshot], str | None] = lambda snapshot: None,
+    canary: bool = False,
+    once_closed: Callable[[], None] | None = None,
+    soak_follows: bool = False,
+) -> DrainResult:
+    """Returns when the nodes are cordoned and empty, and the Services of what has moved have endpoints again."""
+    cluster, memory, deadline = session.cluster, memory or Memory(), session.deadline()
+    cluster.load(kinds.DRAIN_KINDS)
+    before = None if soak_follows else Baseline.take(cluster.snapshot(), time.time())
+    result = Drain(cluster, select, policy, marker, deadline, memory, on_pass).run(canary, once_closed)
+    moved = set(result.moved) - memory.parked - policy.floors.keys()
+    while before and (dark := [item for item in dark_services(cluster.snapshot(), before) if item[1] <= moved]):
+        deadline.waiting(some((service_trouble(*item).text for item in dark), 3))
+        cluster.wait(1.0)
+    session.run.say(f"{count(result.moved.total(), 'pod')} moved in {format_duration(result.seconds)}")
+    return result

@@ -1,0 +1,69 @@
+"""All that can be known before the first write: the plan, the permissions, and the provider's review."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+
+from .._drain.commands import refuse_missing_programs
+from .._drain.managed import any_managed, cordon_findings
+from .._drain.policy import Policy
+from .._findings import Finding
+from .._kube.objects import Node
+from .._plan.account import ACCOUNT_KINDS
+from .._plan.in_place import in_place_findings, relabelled
+from .._plan.model import Plan, Removal, Scenario
+from .._plan.planner import PLAN_KINDS, make_plan
+from .._plan.unused import unused_findings
+from .._providers.base import Intent, Permission
+from .._session import Session
+from .exclusive import refuse_missing_namespace
+from .permissions import load_for_plan, needs_of, permission_findings
+
+
+def preflight(
+    session: Session, make: Callable[[], Plan], writes: Sequence[Permission] | None = None, ask_permissions: bool = True
+) -> Plan:
+    """The plan that `make` gives, and what every job checks. `writes` are the provider's; None with no record."""
+    namespace = session.params["namespace"]
+    snapshot = load_for_plan(session.cluster, namespace, writes)
+    refuse_missing_namespace(session)
+    plan = make()
+    refuse_missing_programs(session.policy, (move.workload for move in plan.moves))
+    if ask_permissions:
+        plan.findings += permission_findings(session.kube, needs_of(plan, namespace, writes), namespace)
+    ignore = [pattern.strip() for pattern in session.params.get("health_ignore") or ()]
+    plan.findings += unused_findings(snapshot, session.policy, ignore)
+    return plan
+
+
+def plan_drain(session: Session, names: Collection[str], policy: Policy, removal: Removal | None = None) -> Plan:
+    """For emptying these nodes onto the others."""
+    can_grow = session.params.get("can_grow", False) or any_managed(session, names)
+    snapshot = session.cluster.load(PLAN_KINDS)
+    plan = make_plan(Scenario(snapshot, frozenset(names), policy, time.time(), can_grow=can_grow, removal=removal))
+    plan.findings[:0] = cordon_findings(session, names)
+    return plan
+
+
+def review(session: Session, intent: Intent) -> list[Finding]:
+    """The provider's objections, and the harm that a change in place would do."""
+    findings = list(map(session.consents.applied_to, session.provider.review(intent)))
+    wanted = intent.wanted
+    current = intent.pools.get(wanted.name) if wanted and intent.managed else None
+    if not (wanted and current and current.nodes and session.provider.changes(current, wanted)):
+        return findings
+    models = [
+        session.provider.predict_nodes(replace(pool, size=max(1, pool.size)), current) for pool in (current, wanted)
+    ]
+    new = relabelled(current.nodes, *(_template(nodes[0]) for nodes in models))
+    if new:
+        findings += in_place_findings(session.cluster.load(ACCOUNT_KINDS), current.nodes, new, session.policy)
+    return findings
+
+
+def _template(node: Node) -> Node:
+    """Without what differs between the nodes of one pool."""
+    labels = {key: value for key, value in node.labels.items() if not key.endswith(("/hostname", "/zone"))}
+    return Node({**node.raw, "metadata": {"name": node.name, "labels": labels}})
