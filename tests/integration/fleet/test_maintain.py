@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 from lab.manifests import budget, deployment, statefulset
+from lab.standins import stand_in
 
 PLAYBOOK = "maintain-nodes.yml"
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
@@ -177,3 +178,24 @@ def test_the_next_node_waits_for_the_workloads(lab, fleet, stall):
 
     assert "StatefulSet default/db serves with 1 pods, and had 2 before" in run.text
     assert (fleet.visits, lab.cordoned(), lab.referee.dark()) == (["a"], set(), [])
+
+
+def test_no_other_job_touches_a_node_whose_maintenance_is_unfinished(lab, fleet):
+    with stand_in("ovh", lab, rest=True) as ovh:
+        nodes = ovh.seed_pool("web", 2)
+        tasks = fleet.directory / "failing.yml"
+        tasks.write_text("- {name: Service, ansible.builtin.fail: {}, delegate_to: localhost}")
+        fleet.start(nodepool_tasks=str(tasks), nodepool_reach_machines=False).failed()
+        [held] = lab.cordoned()
+        lab.audit.mark()
+
+        others = [
+            ovh.pool_task("web", 1),
+            ovh.pool_task("web", state="absent"),
+            {"bluegreen.nodepool.node_drain": {"nodes": [held], "state": "schedulable"}},
+        ]
+        results = lab.tasks([task | {"ignore_errors": True} for task in others]).results
+        assert [f"The maintenance of {held} is unfinished" in result["msg"] for result in results] == [True] * 3
+        assert f"{held} stay cordoned: their maintenance may be half done" in lab.playbook("hold-pool.yml").text
+
+        assert (lab.audit.writes(), ovh.pools()["web"].nodes) == ([], nodes)

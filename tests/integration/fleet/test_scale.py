@@ -138,3 +138,15 @@ def test_every_provider_shrinks_and_grows(lab, name):
             lab.playbook(PLAYBOOK, size(nodes)).succeeded()
             assert len(provider.pools()["web"].nodes) == nodes
             assert_unharmed(lab)
+
+
+def test_hold_pool_calls_off_an_interrupted_shrink(lab, ovh_rest, stall):
+    nodes = ovh_rest.seed_pool("web", 3)
+    lab.apply(spread("shop", 3))
+    kill_while_draining(lab, stall, size(2))
+
+    assert "The shrink of web is called off" in lab.playbook("hold-pool.yml").succeeded().text
+
+    assert ovh_rest.pools()["web"].nodes == nodes
+    assert_unharmed(lab)
+    assert lab.module("cluster_info", {"use_variables": True})["attention"] == []

@@ -194,6 +194,8 @@ ELSEWHERE = {
     "permissions_unknown",
     "other_migration",
     "own_pod",
+    *("left_behind", "skipped_pod", "evicting_taint", "damaged_annotation", "record_limit"),
+    *("other_shrink", "other_maintenance", "unused_rule", "unused_consent", "unused_ignore"),
 }
 
 

@@ -161,9 +161,8 @@ def test_what_only_a_migration_finds(lab, ovh, tmp_path):
     )
 
     plain, repinning, blind, misdirected = run.results
-    assert {("pinned_idle", "Deployment default/idle"), ("size_unknown", "New nodes")} <= codes(
-        plain["plan"], "warning"
-    )
+    assert ("left_behind", "Deployment default/idle") in codes(plain["plan"], "blocked")
+    assert ("size_unknown", "New nodes") in codes(plain["plan"], "warning")
     assert "idle-ok" not in str(plain["plan"]["findings"])
     assert codes(repinning["plan"], "blocked") == {
         ("pinned", "Deployment default/synced"),

@@ -69,13 +69,16 @@ class Scene:
         [record] = state.records(self.lab)
         return record
 
+    @property
+    def record_name(self):
+        return state.record_maps(self.lab)[0]["metadata"]["name"]
+
     def store_record(self, text):
-        name = state.record_maps(self.lab)[0]["metadata"]["name"]
         data = {"record.json": text if isinstance(text, str) else json.dumps(text)}
-        self.lab.api.patch("configmaps", name, {"data": data}, "kube-system")
+        self.lab.api.patch("configmaps", self.record_name, {"data": data}, "kube-system")
 
     def delete_record(self):
-        self.lab.api.delete("configmaps", state.record_maps(self.lab)[0]["metadata"]["name"], "kube-system")
+        self.lab.api.delete("configmaps", self.record_name, "kube-system")
 
     @property
     def green(self):

@@ -128,7 +128,7 @@ def test_what_matches_nothing_is_named(lab, scene):
 
     run = scene.start("migrate", "--check", workloads=rules, allow=["downtime:tools/wiki"], health_ignore=["a/b"])
 
-    plan = run.succeeded().result["plan"]
+    plan = next(result["plan"] for result in run.succeeded().results if "plan" in result)
     unused = {item["subject"]: item["cause"] for item in plan["findings"] if item["code"].startswith("unused")}
     assert set(unused) == {"Rule default/dbb", "Consent downtime:tools/wiki", "Ignore entry a/b"}
     assert "Did you mean default/db?" in unused["Rule default/dbb"]

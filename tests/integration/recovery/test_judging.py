@@ -47,7 +47,7 @@ def test_a_straggler_is_soaked_and_counted(lab, scene):
     run = scene.start(soak="6s").succeeded()
 
     assert moments[1] - moments[0] >= 6
-    assert run.result["summary"]["moved"]["Deployment default/late"] == 1
+    assert "moved 4 pods of 3 workloads" in run.text
     scene.assert_migrated()
 
 
