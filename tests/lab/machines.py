@@ -26,6 +26,7 @@ class Machines:
         self._lab, self._api = lab, lab.api
         self._machines = {}
         self._numbers = itertools.count(10)
+        self.ended = []  # (name, the pods that it held) for each machine that was destroyed
 
     def __contains__(self, name):
         return name in self._machines
@@ -110,6 +111,7 @@ class Machines:
         """Destroy a machine and whatever still runs on it. `keep_node` leaves its Node behind, NotReady."""
         pods = self._pods_on(name)
         if machine := self._machines.pop(name, None):
+            self.ended.append((name, pods))
             self._lab.referee.node_removed(pods)
             self._destroy(machine)
         if keep_node:
@@ -139,6 +141,7 @@ class Machines:
         self.revive(name)
 
     def reset(self):
+        self.ended.clear()
         for name in self.names():
             self._destroy(self._machines.pop(name))
 

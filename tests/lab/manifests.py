@@ -84,6 +84,10 @@ def deployment(name, replicas=1, *, namespace="default", spec=None, **pod_option
     )
 
 
+def replicaset(name, replicas=1, **options):
+    return deployment(name, replicas, **options) | {"kind": "ReplicaSet"}
+
+
 def statefulset(name, replicas=1, *, namespace="default", storage=None, spec=None, **pod_options):
     """`storage` gives each pod a claim `data` of that class: `lab` (CSI, zonal) or `lab-local`."""
     base = {
@@ -107,6 +111,12 @@ def job(name, *, namespace="default", spec=None, **pod_options):
     template = pod_template(name, **pod_options)
     template["spec"].setdefault("restartPolicy", "Never")
     return _object("batch/v1", "Job", name, namespace, {"template": template}, spec)
+
+
+def cron_job(name, *, namespace="default", spec=None, **pod_options):
+    """Its schedule, the 30th of February, never comes."""
+    base = {"schedule": "0 0 30 2 *", "jobTemplate": {"spec": job(name, **pod_options)["spec"]}}
+    return _object("batch/v1", "CronJob", name, namespace, base, spec)
 
 
 def pod(name, *, namespace="default", spec=None, **pod_options):
