@@ -4,14 +4,17 @@ from dataclasses import asdict
 from types import SimpleNamespace
 
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.marks import marks_on
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._fleet.ledger import Ledger
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.objects import Node, Pod
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._migration.record import decode
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._migration.report_page import page
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._state.ledger import Ledger
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._state.record import decode
 
 
 def read_record(config_map):
-    return asdict(decode(config_map))
+    """In the terms of format 1, which named the residents of green and did not count their pods."""
+    record = asdict(decode(config_map))
+    record["notes"]["resident"] = list(record["notes"]["resident"])
+    return record
 
 
 def read_ledger(config_map):
