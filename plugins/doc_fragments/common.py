@@ -26,7 +26,7 @@ options:
   allow:
     description:
       - Consents, each C(KIND) or C(KIND:namespace/name) with globs. A finding prints the one that lifts it.
-      - The kinds are C(downtime), C(unmanaged_pods), C(local_data), C(interrupt), C(strict_budget),
+      - The kinds are C(downtime), C(unmanaged_pods), C(local_data), C(left_behind), C(interrupt), C(strict_budget),
         C(override_budget) (only with a name), C(unschedulable), C(irreversible_cordon) and C(drift).
     type: list
     elements: str

@@ -80,7 +80,9 @@ options:
     type: bool
     default: true
   soak:
-    description: How long blue stays, empty, while health is watched. By default 10m, or what an earlier run recorded.
+    description:
+      - How long blue stays, empty, while health is watched. By default 10m, or what an earlier run recorded.
+      - A variable shortens a recorded soak only if it is given with C(-e).
     type: str
   stop_after:
     description: The last phase to run, of V(plan), V(provision), V(drain), V(soak) and V(retire).

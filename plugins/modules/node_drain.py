@@ -62,6 +62,11 @@ moved:
   returned: success
   type: dict
   sample: {"Deployment shop/web": 3}
+skipped_pods:
+  description: The pods that stay on the nodes because they are labelled C(cluster.x-k8s.io/drain=skip).
+  returned: when O(state=drained)
+  type: list
+  elements: str
 seconds:
   description: How long the drain took.
   returned: when it drained
