@@ -39,7 +39,7 @@ questions:
   soak: {question_name: "Soak, such as 10m or 2h", variable: nodepool_soak, type: text, required: false}
   allow: {question_name: "Consents, as the plan prints them", variable: nodepool_allow, type: textarea, required: false}
   pool: {question_name: Pool, variable: nodepool_pool, type: text, required: true}
-  only_pool: {question_name: Only this pool, variable: nodepool_pool, type: text, required: false}
+  only_pool: {question_name: "Only this pool; blank for all", variable: nodepool_pool, type: text, required: false}
   size: {question_name: Total number of nodes, variable: nodepool_size, type: integer, required: true, min: 0, max: 15000}
   revision: {question_name: "Revision, such as 2027-01", variable: nodepool_revision, type: text, required: true}
   at_once: {question_name: "Nodes at once, such as 2 or 25%", variable: nodepool_nodes_at_once, type: text, required: false}
@@ -83,6 +83,7 @@ job_templates:
   - name: maintain
     description: Drains each node and runs the inventory's nodepool_tasks on its machine.
     playbook: maintain-nodes.yml
+    extra_vars: {nodepool_blank_ok: [nodepool_pool]}
     questions: [revision, only_pool, at_once, wave_size, allow]
   - name: status
     description: Pools, versions and unfinished work. Writes nothing.

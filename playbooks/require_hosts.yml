@@ -1,17 +1,29 @@
 ---
 # Ansible only warns when a play matches no host, and a job that did nothing would pass.
 - name: Check the hosts
-  hosts: localhost
+  # A limit applies to this play too, so it takes whichever host is left.
+  hosts: localhost:all
   gather_facts: false
+  strategy: ansible.builtin.linear
+  vars:
+    __nodepool_pattern: "{{ nodepool_hosts | default('clusters') }}"
   tasks:
-    - name: Refuse an inventory with no cluster
+    - name: Refuse a blank choice of clusters  # noqa: run-once[task]
       ansible.builtin.fail:
         msg: >-
-          No inventory host matches {{ __nodepool_pattern }}. Pass an inventory with -i that has one host for each
+          {{ '--limit' if __nodepool_pattern | default('', true) | trim else 'nodepool_hosts' }} is empty.
+          Give it a value, or leave it out to work on every cluster.
+      run_once: true
+      when: not (__nodepool_pattern | default('', true) | trim and ansible_limit | default('all') | trim)
+
+    - name: Refuse an inventory with no cluster  # noqa: run-once[task]
+      ansible.builtin.fail:
+        msg: >-
+          No inventory host matches {{ __nodepool_pattern }}{{ ' within the limit ' ~ ansible_limit if ansible_limit is defined else '' }}.
+          Pass an inventory with -i that has one host for each
           cluster in the group clusters, or set nodepool_hosts to your own pattern. If Ansible could not parse an INI
           inventory, save it without a byte order mark.
-      vars:
-        __nodepool_pattern: "{{ nodepool_hosts | default('clusters', true) }}"
-      when:
-        - __nodepool_pattern != 'localhost'
-        - query('ansible.builtin.inventory_hostnames', __nodepool_pattern) | length == 0
+      run_once: true
+      when: >-
+        (['localhost'] if __nodepool_pattern == 'localhost' else query('ansible.builtin.inventory_hostnames', __nodepool_pattern))
+        | intersect(ansible_play_hosts_all) | length == 0

@@ -7,6 +7,7 @@ from ..module_utils._errors import InputError
 from ..module_utils._options.modules import FLEET
 from ..module_utils._values import Json
 from ..plugin_utils._fleet import Fleet
+from ..plugin_utils._narrowing import warn_of_narrowing
 
 
 class ActionModule(ActionBase):
@@ -19,6 +20,8 @@ class ActionModule(ActionBase):
         fleet = Fleet(task_vars or {}, self._task.check_mode, options["title"], Display().display)
         steps = {"plan": fleet.plan, "admit": fleet.admit, "report": fleet.report, "status": fleet.status}
         try:
+            if options["step"] == "status":
+                warn_of_narrowing(self, "fleet_status", task_vars or {}, quietly=True)
             result.update(steps[options["step"]]())
         except InputError as error:
             result.update(failed=True, msg=str(error))

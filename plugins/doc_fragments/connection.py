@@ -15,6 +15,7 @@ options:
       - The path of a kubeconfig, several paths joined by C(:), or its content as a map or as text.
       - Falls back to E(K8S_AUTH_KUBECONFIG), E(KUBECONFIG) and C(~/.kube/config), and never to the cluster in which
         Ansible itself runs.
+      - An empty value is an error, as it is for O(kubeconfig_content), O(context) and O(host).
     type: raw
   kubeconfig_content:
     description: The text of a kubeconfig. It takes the place of O(kubeconfig).

@@ -31,6 +31,6 @@ options:
         type: str
         default: kops
       environment:
-        description: Further variables for the program, such as E(AWS_PROFILE). Keep secrets out of it.
+        description: Further variables for the program, such as E(AWS_PROFILE). Their values are never shown.
         type: dict
 """

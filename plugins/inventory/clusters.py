@@ -77,9 +77,10 @@ from ansible.plugins.inventory import BaseInventoryPlugin, Cacheable, Constructa
 from ansible.utils.unsafe_proxy import wrap_var
 
 from ..module_utils._errors import NodePoolError
+from ..module_utils._files import is_path
 from ..module_utils._fleet.discovery import discover
 from ..module_utils._kube.client import KubeClient
-from ..module_utils._kube.connection import connection_from, is_path, read_kubeconfig
+from ..module_utils._kube.connection import connection_from, read_kubeconfig
 from ..module_utils._run import Run
 from ..module_utils._values import Json, one_line, some
 

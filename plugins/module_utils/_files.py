@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import contextlib
 import os
+import re
 from typing import Any
 
 from ._errors import InputError, MissingLibraryError
@@ -12,9 +13,19 @@ from ._errors import InputError, MissingLibraryError
 MAX_BYTES = 16 * 1024 * 1024
 MAX_DEPTH = 64
 MAX_VALUES = 1_000_000
+_CONTENT = re.compile(r"\n|: |^\{|^-----|^[^/:]{256}|^eyJ|^[A-Za-z0-9+][A-Za-z0-9+/ ]{80,}={0,2}$")
+
+
+def is_path(source: object) -> bool:
+    """Rather than a file's content: as it is, on one line, or in base64. A path is shown in messages."""
+    if not isinstance(source, str):
+        return False
+    return not _CONTENT.search(source.strip()) or os.path.exists(source)
 
 
 def read_text(path: str, what: str) -> str:
+    if not is_path(path):
+        raise InputError(f"The {what} is given as content, where a path is needed. Give the path of its file.")
     try:
         with open(path, "rb") as file:
             data = file.read(MAX_BYTES + 1)

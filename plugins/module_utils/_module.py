@@ -2,35 +2,58 @@
 
 from __future__ import annotations
 
+import base64
 import os
 import traceback
 from collections.abc import Callable
-from typing import NoReturn
+from dataclasses import asdict
+from typing import Any, NoReturn
 
 from ansible.module_utils.basic import AnsibleModule, missing_required_lib
 
-from ._errors import MissingLibraryError, NodePoolError
-from ._kube.connection import secrets_in
+from ._errors import InputError, MissingLibraryError, NodePoolError
 from ._operations.steps import NeedsHelpError
-from ._run import Run
+from ._run import ENVIRONMENT_KEY, RESULT_KEY, Run
+from ._secrets import hidden, sealed
 from ._session import Session
-from ._values import Json, one_line
+from ._values import Json, one_line, to_json
 
 
-def run_module(module: AnsibleModule, work: Callable[[Session], Json], read_only: bool = False) -> NoReturn:
-    module.no_log_values.update(secrets_in(module.params))
+class Module(AnsibleModule):
+    """Ansible logs and returns a module's options, and can hide only those that are secret as a whole."""
+
+    params: Json
+
+    def hide_secrets(self) -> Json:
+        return hidden(self.params, self.no_log_values)
+
+    def log(self, msg: str, log_args: Json | None = None) -> None:
+        # Only the line that lists the options has `log_args`.
+        super().log(f"Invoked with {to_json(self.hide_secrets())}" if log_args else msg)
+
+    def exit_json(self, **result: Any) -> None:
+        self.params = self.hide_secrets()
+        super().exit_json(**result)
+
+    def fail_json(self, msg: str, **result: Any) -> None:
+        self.params = self.hide_secrets()
+        super().fail_json(msg, **result)
+
+
+def run_module(module: Module, work: Callable[[Session], Json], read_only: bool = False) -> NoReturn:
+    module.hide_secrets()
     run = Run.from_environment(os.environ, module.check_mode or read_only, module.no_log_values)
-    failure = None
+    failure, is_invalid = None, False
     try:
         if run.directory:
             os.chdir(run.directory)
-        result = work(Session(module.params, run, module.tmpdir))
+        result = work(Session(sealed(module.params, run.originals), run, module.tmpdir))
     except NeedsHelpError as pause:
         result = pause.result
     except MissingLibraryError as error:
         result, failure = {}, missing_required_lib(error.package)
     except NodePoolError as error:
-        result, failure = error.details, str(error)
+        result, failure, is_invalid = error.details, str(error), isinstance(error, InputError)
     except KeyboardInterrupt:
         result, failure = {}, "Interrupted. Run the same command to continue."
     except Exception as error:  # A bug of ours still ends in one line that says what to do.
@@ -41,6 +64,10 @@ def run_module(module: AnsibleModule, work: Callable[[Session], Json], read_only
     for warning in run.warnings:
         module.warn(run.masked(warning))  # From 2.19, ansible-core does not mask warnings.
     result = {"changed": run.changed, **result}
+    if ENVIRONMENT_KEY in os.environ:
+        # Encoded, or a password that is also a word of a context's name would be masked in it.
+        told = {"pins": {key: asdict(pin) for key, pin in run.pins.items()}, "is_invalid": is_invalid}
+        result[RESULT_KEY] = base64.b64encode(to_json(told).encode()).decode()
     if failure:
         module.fail_json(**{**result, "msg": failure})
     module.exit_json(**result)

@@ -15,9 +15,13 @@ from dataclasses import dataclass, field
 
 from ._commands import assignments
 from ._errors import MustStopError, TimedOutError
+from ._kube.pin import Pin
+from ._secrets import MASK
 from ._values import format_duration, one_line
 
 ENVIRONMENT_KEY = "NODEPOOL_RUN"
+RESULT_KEY = "nodepool_run"
+"""What a module tells its action plugin, which takes it out of the result."""
 
 
 def process_birth(pid: int) -> str | None:
@@ -57,8 +61,16 @@ class Run:
     """The typed playbook with its arguments, where `migrate_pool` cannot stand in for it."""
     extra_options: list[str] = field(default_factory=list)
     """The options that this run's own `-e` set, or that the task passed directly."""
+    pins: dict[str, Pin] = field(default_factory=dict)
+    """The clusters that this host's tasks have reached, by the key of the connection."""
+    step: str = ""
+    """`plan` for the task that opens a job, and `work` for those that carry that plan out."""
+    unstated: dict[str, str] = field(default_factory=dict)
+    """The variables that aim another command at this cluster, where this one left that to its environment."""
     read_only: bool = False
     secrets: set[str] = field(default_factory=set)
+    originals: dict[str, str] = field(default_factory=dict)
+    """The secrets in the options' pool designs, by their digests."""
     topic: str = ""
     changed: bool = False
     warnings: list[str] = field(default_factory=list)
@@ -71,7 +83,9 @@ class Run:
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str], read_only: bool, secrets: set[str]) -> Run:
-        return cls(**json.loads(environment.get(ENVIRONMENT_KEY, "{}")), read_only=read_only, secrets=secrets)
+        given = json.loads(environment.get(ENVIRONMENT_KEY, "{}"))
+        given["pins"] = {key: Pin(**pin) for key, pin in given.get("pins", {}).items()}
+        return cls(**given, read_only=read_only, secrets=secrets)
 
     @property
     def cancelled(self) -> bool:
@@ -96,7 +110,7 @@ class Run:
             words = self.typed_command
         else:
             words = [f"bluegreen.nodepool.{playbook}", *self.command_arguments, "--limit", self.cluster]
-            words += assignments(variables)
+            words += [*assignments(self.unstated), *assignments(variables)]
         return shlex.join(["ansible-playbook", *words])
 
     def sleep(self, seconds: float) -> None:
@@ -145,7 +159,7 @@ class Run:
 
     def masked(self, text: str) -> str:
         for secret in sorted(self.secrets, key=len, reverse=True):  # One secret may hold another.
-            text = text.replace(secret, "********")
+            text = text.replace(secret, MASK)
         return text
 
     def _append(self, kind: str, text: str) -> None:

@@ -15,7 +15,7 @@ from ._errors import InputError
 from ._findings import Consents
 from ._kube.client import KubeClient
 from ._kube.cluster import Cluster
-from ._kube.connection import Connection, connection_from, names_a_cluster
+from ._kube.connection import Connection, connection_from, names_a_cluster, unstated
 from ._migration.lock import Lock
 from ._providers.base import Provider, ProviderContext
 from ._providers.gke.autopilot import Autopilot
@@ -60,8 +60,22 @@ class Session:
         return self.run.deadline(self.duration("timeout"))
 
     def connect(self, connection: Connection | None) -> KubeClient:
-        connection = connection or connection_from(self.params, self.run.secrets, self.temp_dir)
-        return KubeClient(connection, self.run, self.duration("api_outage"), self.cluster_reached)
+        run, is_own = self.run, connection is None
+        connection = connection or connection_from(self.params, run.secrets, self.temp_dir)
+        pin = connection.pin = run.pins.get(connection.key, connection.pin)
+        kube = KubeClient(connection, run, self.duration("api_outage"), self.cluster_reached)
+        if run.step == "work" and connection.key not in run.pins:
+            pin.follow(run.pins.values(), connection.origin)
+        pin.planned |= run.step == "plan"
+        run.pins[connection.key] = pin
+        if connection.current_context not in ("", pin.context):
+            run.warn(
+                f"The current context is now {connection.current_context}, and this run stays on {pin.context}. "
+                "To aim a task at another cluster, name its context."
+            )
+        if is_own:
+            run.unstated = unstated(self.params, connection)
+        return kube
 
     @cached_property
     def provider_name(self) -> str:

@@ -101,16 +101,14 @@ attention:
   elements: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils import _fast_start  # noqa: F401
 from ..module_utils._fleet.status import cluster_status
-from ..module_utils._module import run_module
+from ..module_utils._module import Module, run_module
 from ..module_utils._options.modules import CLUSTER_INFO
 
 
 def main() -> None:
-    run_module(AnsibleModule(CLUSTER_INFO, supports_check_mode=True), cluster_status, read_only=True)
+    run_module(Module(CLUSTER_INFO, supports_check_mode=True), cluster_status, read_only=True)
 
 
 if __name__ == "__main__":

@@ -36,16 +36,14 @@ EXAMPLES = r"""
 
 RETURN = r""" # """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils import _fast_start  # noqa: F401
-from ..module_utils._module import run_module
+from ..module_utils._module import Module, run_module
 from ..module_utils._options.modules import DEAD_NODE
 from ..module_utils._providers.metal.dead import remove_dead_node
 
 
 def main() -> None:
-    run_module(AnsibleModule(DEAD_NODE, supports_check_mode=True), remove_dead_node)
+    run_module(Module(DEAD_NODE, supports_check_mode=True), remove_dead_node)
 
 
 if __name__ == "__main__":

@@ -92,16 +92,14 @@ lines:
   elements: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils import _fast_start  # noqa: F401
 from ..module_utils._drain.planning import describe_plan
-from ..module_utils._module import run_module
+from ..module_utils._module import Module, run_module
 from ..module_utils._options.modules import DRAIN_PLAN_INFO
 
 
 def main() -> None:
-    run_module(AnsibleModule(DRAIN_PLAN_INFO, supports_check_mode=True), describe_plan, read_only=True)
+    run_module(Module(DRAIN_PLAN_INFO, supports_check_mode=True), describe_plan, read_only=True)
 
 
 if __name__ == "__main__":

@@ -88,16 +88,14 @@ EXAMPLES = r"""
 
 RETURN = r""" # """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils import _fast_start  # noqa: F401
-from ..module_utils._module import run_module
+from ..module_utils._module import Module, run_module
 from ..module_utils._options.modules import GDC_CLUSTER
 from ..module_utils._providers.gdc.updates import update_cluster
 
 
 def main() -> None:
-    run_module(AnsibleModule(GDC_CLUSTER, supports_check_mode=True), update_cluster)
+    run_module(Module(GDC_CLUSTER, supports_check_mode=True), update_cluster)
 
 
 if __name__ == "__main__":

@@ -43,16 +43,14 @@ members:
   elements: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils import _fast_start  # noqa: F401
-from ..module_utils._module import run_module
+from ..module_utils._module import Module, run_module
 from ..module_utils._options.modules import GDC_CONTROL_PLANE
 from ..module_utils._providers.gdc.control_plane import replace_members
 
 
 def main() -> None:
-    run_module(AnsibleModule(GDC_CONTROL_PLANE, supports_check_mode=True), replace_members)
+    run_module(Module(GDC_CONTROL_PLANE, supports_check_mode=True), replace_members)
 
 
 if __name__ == "__main__":

@@ -45,16 +45,14 @@ moved:
   type: dict
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils import _fast_start  # noqa: F401
-from ..module_utils._module import run_module
+from ..module_utils._module import Module, run_module
 from ..module_utils._options.modules import GDC_MAINTENANCE
 from ..module_utils._providers.gdc.maintenance import set_maintenance
 
 
 def main() -> None:
-    run_module(AnsibleModule(GDC_MAINTENANCE, supports_check_mode=True), set_maintenance)
+    run_module(Module(GDC_MAINTENANCE, supports_check_mode=True), set_maintenance)
 
 
 if __name__ == "__main__":

@@ -49,16 +49,14 @@ ca_hashes:
   elements: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils import _fast_start  # noqa: F401
-from ..module_utils._module import run_module
+from ..module_utils._module import Module, run_module
 from ..module_utils._options.modules import KUBEADM_TOKEN
 from ..module_utils._providers.kubeadm.token import set_token
 
 
 def main() -> None:
-    run_module(AnsibleModule(KUBEADM_TOKEN, supports_check_mode=True), set_token)
+    run_module(Module(KUBEADM_TOKEN, supports_check_mode=True), set_token)
 
 
 if __name__ == "__main__":

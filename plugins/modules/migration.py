@@ -169,16 +169,14 @@ by_hand:
   type: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils import _fast_start  # noqa: F401
 from ..module_utils._migration.engine import run_phase
-from ..module_utils._module import run_module
+from ..module_utils._module import Module, run_module
 from ..module_utils._options.modules import MIGRATION
 
 
 def main() -> None:
-    run_module(AnsibleModule(MIGRATION, supports_check_mode=True), run_phase)
+    run_module(Module(MIGRATION, supports_check_mode=True), run_phase)
 
 
 if __name__ == "__main__":

@@ -92,16 +92,14 @@ stuck:
   elements: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils import _fast_start  # noqa: F401
 from ..module_utils._drain.standalone import set_node_state
-from ..module_utils._module import run_module
+from ..module_utils._module import Module, run_module
 from ..module_utils._options.modules import NODE_DRAIN
 
 
 def main() -> None:
-    run_module(AnsibleModule(NODE_DRAIN, supports_check_mode=True), set_node_state)
+    run_module(Module(NODE_DRAIN, supports_check_mode=True), set_node_state)
 
 
 if __name__ == "__main__":

@@ -116,16 +116,14 @@ notes:
   elements: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils import _fast_start  # noqa: F401
 from ..module_utils._fleet.maintenance import maintain
-from ..module_utils._module import run_module
+from ..module_utils._module import Module, run_module
 from ..module_utils._options.modules import NODE_MAINTENANCE
 
 
 def main() -> None:
-    run_module(AnsibleModule(NODE_MAINTENANCE, supports_check_mode=True), maintain)
+    run_module(Module(NODE_MAINTENANCE, supports_check_mode=True), maintain)
 
 
 if __name__ == "__main__":

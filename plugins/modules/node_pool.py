@@ -81,16 +81,14 @@ by_hand:
   type: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils import _fast_start  # noqa: F401
-from ..module_utils._module import run_module
+from ..module_utils._module import Module, run_module
 from ..module_utils._options.modules import NODE_POOL
 from ..module_utils._pools.reconcile import reconcile_pool
 
 
 def main() -> None:
-    run_module(AnsibleModule(NODE_POOL, supports_check_mode=True), reconcile_pool)
+    run_module(Module(NODE_POOL, supports_check_mode=True), reconcile_pool)
 
 
 if __name__ == "__main__":

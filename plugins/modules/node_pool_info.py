@@ -57,16 +57,14 @@ pools:
     spec: {description: "All of it, under the provider's own names.", type: dict}
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils import _fast_start  # noqa: F401
-from ..module_utils._module import run_module
+from ..module_utils._module import Module, run_module
 from ..module_utils._options.modules import NODE_POOL_INFO
 from ..module_utils._pools.reconcile import pool_info
 
 
 def main() -> None:
-    run_module(AnsibleModule(NODE_POOL_INFO, supports_check_mode=True), pool_info, read_only=True)
+    run_module(Module(NODE_POOL_INFO, supports_check_mode=True), pool_info, read_only=True)
 
 
 if __name__ == "__main__":

@@ -90,16 +90,14 @@ by_hand:
   type: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils import _fast_start  # noqa: F401
 from ..module_utils._fleet.converge import converge
-from ..module_utils._module import run_module
+from ..module_utils._module import Module, run_module
 from ..module_utils._options.modules import POOL_CONVERGENCE
 
 
 def main() -> None:
-    run_module(AnsibleModule(POOL_CONVERGENCE, supports_check_mode=True), converge)
+    run_module(Module(POOL_CONVERGENCE, supports_check_mode=True), converge)
 
 
 if __name__ == "__main__":

@@ -71,16 +71,14 @@ by_hand:
   type: str
 """
 
-from ansible.module_utils.basic import AnsibleModule
-
 from ..module_utils import _fast_start  # noqa: F401
 from ..module_utils._fleet.scale import scale
-from ..module_utils._module import run_module
+from ..module_utils._module import Module, run_module
 from ..module_utils._options.modules import POOL_SCALING
 
 
 def main() -> None:
-    run_module(AnsibleModule(POOL_SCALING, supports_check_mode=True), scale)
+    run_module(Module(POOL_SCALING, supports_check_mode=True), scale)
 
 
 if __name__ == "__main__":

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import base64
 import getpass
 import json
 import multiprocessing
 import os
 import socket
-from collections.abc import Mapping
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ansible import constants
-from ansible.errors import AnsibleError
 from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
@@ -21,22 +22,33 @@ from ansible.vars.manager import VariableManager
 
 from ..module_utils import _run
 from ..module_utils._errors import InputError
-from ..module_utils._kube.connection import is_path
+from ..module_utils._options.blanks import refuse_blanks
 from ..module_utils._options.modules import SPECS
-from ..module_utils._run import ENVIRONMENT_KEY, process_birth
-from ..module_utils._values import Json, one_line, to_json
+from ..module_utils._run import ENVIRONMENT_KEY, RESULT_KEY, process_birth
+from ..module_utils._secrets import sealed, unsealed
+from ..module_utils._values import Json
 from ._command_line import OWN_PLAYBOOKS, commands, typed_job
 from ._inventory import with_delegates, with_inventory
+from ._narrowing import warn_of_narrowing
+from ._pins import PinFile
 from ._progress import ProgressTail
 from ._task_files import check_hooks
-from ._variables import PREFIX, options_from_variables, refuse_shared_credential
+from ._variables import PREFIX, options_from_variables, refuse_shared_credential, templated
 
 # What a role has worked out for the roles that it includes. Unlike their variables, `-e` cannot override it.
-_ROLE_OPTIONS = "__nodepool_options"
+ROLE_OPTIONS = "__nodepool_options"
+_JOBS = {
+    "pool_convergence": "converge_pools",
+    "pool_scaling": "scale_pool",
+    "node_maintenance": "maintain_nodes",
+    "gdc_control_plane": "replace_control_plane_node",
+}
 
 
 class LiveAction(ActionBase):
     module: str
+    is_invalid = True
+    """Whether a failure was the input's, as it is until the module says otherwise."""
     _supports_check_mode = True
 
     def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
@@ -56,47 +68,65 @@ class LiveAction(ActionBase):
         run: Json = {"cluster": cluster, "holder": f"{_user()}@{socket.gethostname()} (pid {pid}.{birth}, {cluster})"}
         run.update(commands(self._given, self._inherited(variables), variables), extra_options=self._extra_options())
 
+        pins = PinFile(cluster, str(self._task.delegate_to or cluster) if not self.is_local else "")
+        run.update(pins=pins.read(), step=self.step(arguments) if _uses_variables(arguments) else "")
+
         def show(text: str) -> None:
             if not self._task.no_log:
                 Display().display(f"{cluster} {text}")
 
         with ProgressTail(show, constants.DEFAULT_LOCAL_TMP) as progress:
             self._own_environment = {}
-            if self._connection.transport.rpartition(".")[2] == "local":
+            if self.is_local:
                 self._own_environment["NODEPOOL_MODULE_UTILS"] = os.path.dirname(_run.__file__)
                 run.update(playbook_pid=pid, playbook_birth=birth, progress_path=progress.path)
-                # A module starts in its playbook's directory, and no user keeps files in ours.
-                if Path(self._loader.get_basedir()).resolve() == OWN_PLAYBOOKS:
-                    run["directory"] = os.getcwd()
+                run["directory"] = self.directory
             self._own_environment[ENVIRONMENT_KEY] = json.dumps(run)
             result.update(self._execute_module(f"bluegreen.nodepool.{self.module}", arguments, task_vars=variables))
         self._remove_tmp_path(self._connection._shell.tmpdir)
+        if RESULT_KEY in result:
+            with suppress(ValueError):  # Ansible has masked a secret of a character or two in it.
+                told = json.loads(base64.b64decode(result.pop(RESULT_KEY), validate=True))
+                pins.write(told["pins"])
+                self.is_invalid = told["is_invalid"]
         if "host_tasks" in result:
             result["host_tasks"] = with_delegates(result["host_tasks"], variables)
         return result
 
+    @property
+    def is_local(self) -> bool:
+        return bool(self._connection.transport.rpartition(".")[2] == "local")
+
+    @property
+    def directory(self) -> str:
+        """Where relative paths start: in the playbook's directory, but no user keeps files in ours."""
+        base = Path(self._loader.get_basedir()).resolve()
+        return os.getcwd() if base == OWN_PLAYBOOKS else str(base)
+
+    def job(self, arguments: Json, variables: Json) -> str | None:
+        """The playbook whose work this task does."""
+        return "manage_pool" if self.module == "node_pool" and ROLE_OPTIONS in variables else _JOBS.get(self.module)
+
+    def step(self, arguments: Json) -> str:
+        """See `Run.step`. The fleet's jobs plan in check mode."""
+        return ("plan" if self._task.check_mode else "work") if "window" in SPECS[self.module] else ""
+
     def arguments(self, variables: Json) -> Json:
         def template(name: str) -> Any:
-            try:
-                return self._templar.template(variables[name])
-            except AnsibleError as error:
-                raise InputError(f"{name} cannot be worked out: {one_line(error.message)}. Correct it.") from None
+            return templated(self._templar, name, variables)
 
-        arguments = dict(self._task.args)
-        if boolean(arguments.get("use_variables", False), strict=False):
-            arguments = {**options_from_variables(SPECS[self.module], variables, template), **arguments}
-            if _ROLE_OPTIONS in variables:
-                arguments.update(item for item in template(_ROLE_OPTIONS).items() if item[0] in SPECS[self.module])
+        spec, arguments = SPECS[self.module], dict(self._task.args)
+        if _uses_variables(arguments):
+            arguments = {**options_from_variables(spec, variables, template), **arguments}
+            if ROLE_OPTIONS in variables:
+                arguments.update(item for item in _role_options(template).items() if item[0] in spec)
+            if job := self.job(arguments, variables):
+                warn_of_narrowing(self, job, variables, quietly=self.step(arguments) == "work")
             check_hooks(arguments.get("hooks"), variables)
             refuse_shared_credential(arguments, len(variables.get("ansible_play_hosts_all", ())), os.environ)
+        refuse_blanks(arguments, lambda name: name if name in self._task.args else PREFIX + name)
         self._given = dict(arguments)
-        arguments = with_inventory(SPECS[self.module], arguments, variables, template)
-        kubeconfig = arguments.get("kubeconfig")
-        if kubeconfig and not is_path(kubeconfig):
-            # Ansible logs a module's options before the module could mark the secrets among them.
-            del arguments["kubeconfig"]
-            arguments["kubeconfig_content"] = to_json(kubeconfig) if isinstance(kubeconfig, Mapping) else kubeconfig
-        return arguments
+        return with_inventory(spec, arguments, variables, template)
 
     def _extra_options(self) -> list[str]:
         typed = load_extra_vars(self._loader)
@@ -121,6 +151,21 @@ class LiveAction(ActionBase):
         """Not through the task's `environment`, which would be templated: a host's name stays text."""
         own = self._connection._shell.env_prefix(**getattr(self, "_own_environment", {}))
         return f"{super()._compute_environment_string(raw_environment_out)} {own}"
+
+
+def _uses_variables(arguments: Json) -> bool:
+    return bool(boolean(arguments.get("use_variables", False), strict=False))
+
+
+def _role_options(template: Callable[[str], Any]) -> Json:
+    """A migration that converge_pools worked out came in a result, so with digests for the secrets of its entry."""
+    options, originals = template(ROLE_OPTIONS), dict[str, str]()
+    if "green_spec" not in options:
+        return dict(options)
+    sealed(
+        options_from_variables({"pools": SPECS["pool_convergence"]["pools"]}, ["nodepool_pools"], template), originals
+    )
+    return unsealed(options, originals)
 
 
 def _user() -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,14 @@ from ansible.parsing.splitter import parse_kv
 
 from ..module_utils._commands import assignments
 from ..module_utils._files import parse_yaml
-from ..module_utils._kube.connection import is_path
-from ..module_utils._options.modules import SPECS
+from ..module_utils._secrets import hidden
 from ..module_utils._values import Json
 from ._variables import PREFIX, known_variables
 
 OWN_PLAYBOOKS = (Path(__file__).parents[2] / "playbooks").resolve()
 
+_PLAIN_OF_ANSIBLE = ("ansible_python_interpreter", "ansible_connection", "ansible_user")
+_COMMANDS = re.compile("before_evict|ready_check")
 _SWITCHES = {
     "check": "--check",
     "diff": "--diff",
@@ -112,13 +114,10 @@ def _spelt_out(variables: Json, withheld: list[str]) -> list[str]:
 
 def _is_plain(name: str, value: Any) -> bool:
     if name not in known_variables():
-        return False
-    option = name.removeprefix(PREFIX)
-    spec = next((spec[option] for spec in SPECS.values() if option in spec), {})
-    if option == "kubeconfig":
-        return is_path(value)
-    structured = "dict" in (spec.get("type"), spec.get("elements")) or option in ("request", "proxy")
-    return value in ("", None) or option == "hooks" or not (structured or spec.get("no_log"))
+        return name in _PLAIN_OF_ANSIBLE
+    option = {name.removeprefix(PREFIX): value}
+    # A rule's commands may carry a password.
+    return hidden(option, set()) == option and not (name == "nodepool_workloads" and _COMMANDS.search(str(value)))
 
 
 def _stand_in(withheld: list[str]) -> list[str]:

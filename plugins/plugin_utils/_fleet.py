@@ -10,15 +10,18 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from ansible.errors import AnsibleError
+from ansible import errors
 
 from ..module_utils._errors import InputError
 from ..module_utils._files import replace_file
 from ..module_utils._fleet.tables import Table, run_table, status_table
 from ..module_utils._fleet.waves import FAILURES, Member, Rules, State, parse_share, schedule, why_not
 from ..module_utils._values import Json, format_time, one_line, some, to_json
+from ._variables import is_omitted
 
 REPORT_FORMAT = 1
+# How ansible-core gives `omit` from 2.19 on.
+_OMITTED: Any = getattr(errors, "AnsibleValueOmittedError", ())
 _RULES = {"canaries": ("canary_clusters", 0), "size": ("wave_size", 1), "max_failures": ("max_failures", 0)}
 _NOT_STATUS = ("changed", "failed", "failed_when_result", "invocation", "warnings", "deprecations", "cluster_id")
 
@@ -94,8 +97,10 @@ class Fleet:
         """None when unset or blank, as a survey leaves it."""
         try:
             value = self._variables["hostvars"][host].get(name)
-            return None if isinstance(value, str) and not value.strip() else value
-        except AnsibleError as error:
+            return None if is_omitted(value) or (isinstance(value, str) and not value.strip()) else value
+        except _OMITTED:
+            return None
+        except errors.AnsibleError as error:
             raise InputError(f"{name} of {host} cannot be worked out: {one_line(error.message)}. Correct it.") from None
 
     def _fleet_wide(self, hosts: Sequence[str], name: str) -> Any:

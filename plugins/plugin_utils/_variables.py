@@ -2,16 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
+
+from ansible.errors import AnsibleError
 
 from ..module_utils._errors import InputError
 from ..module_utils._files import parse_yaml
+from ..module_utils._options.blanks import TARGETS, blank_error, is_blank
 from ..module_utils._options.common import Spec
 from ..module_utils._options.modules import ROLE_VARIABLES, SPECS, TASK_ONLY_OPTIONS
-from ..module_utils._values import Json, suggestion
+from ..module_utils._values import Json, one_line, suggestion
 
 PREFIX = "nodepool_"
+UNSET = object()
+"""What `default(omit)` comes to."""
+_OMITTED = "__omit_place_holder__"
+
+
+def templated(templar: Any, name: str, variables: Mapping[str, Any]) -> Any:
+    """Inside a map, ansible-core drops what is omitted; before 2.19 it leaves a placeholder there."""
+    try:
+        return (
+            _without_omitted(templar.template({name: variables[name]})).get(name, UNSET) if name in variables else UNSET
+        )
+    except AnsibleError as error:
+        raise InputError(f"{name} cannot be worked out: {one_line(error.message)}. Correct it.") from None
+
+
+def is_omitted(value: object) -> bool:
+    return isinstance(value, str) and value.startswith(_OMITTED)
+
+
+def _without_omitted(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _without_omitted(item) for key, item in value.items() if not is_omitted(item)}
+    return [_without_omitted(item) for item in value if not is_omitted(item)] if isinstance(value, list) else value
 
 
 def known_variables() -> set[str]:
@@ -34,13 +61,20 @@ def refuse_unknown(names: Iterable[str]) -> None:
         raise InputError(" ".join([*problems, "Correct or rename it; docs/variables.md lists them all."]))
 
 
-def options_from_variables(spec: Spec, variables: Mapping[str, Any], template: Callable[[str], Any]) -> Json:
+def options_from_variables(spec: Spec, variables: Collection[str], template: Callable[[str], Any]) -> Json:
     refuse_unknown(variables)
     options = {}
+    optional = template("nodepool_blank_ok") if "nodepool_blank_ok" in variables else UNSET
     for option, settings in spec.items():
         if option in TASK_ONLY_OPTIONS or PREFIX + option not in variables:
             continue
         value = template(PREFIX + option)
+        if value is UNSET:
+            continue
+        if option in TARGETS and is_blank(value):
+            if PREFIX + option not in re.findall(r"\w+", str(optional)):
+                raise blank_error(PREFIX + option)
+            continue
         if value is None or (isinstance(value, str) and not value.strip()):
             continue  # What a survey sends for a question left blank.
         if isinstance(value, str):

@@ -50,6 +50,7 @@ def test_each_mistake_is_named_before_any_write(lab, ovh, tmp_path):
     away = kubeconfig_of(lab)
     away["clusters"][0]["cluster"]["server"] = f"https://127.0.0.1:{lab.processes.free_port()}"
     failing_plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": "no-such-login-plugin"}
+    encoded = base64.b64encode(lab.kubeconfig.read_bytes()).decode()
     cases = {
         "Did you mean ovh?": {"nodepool_provider": "ovhh"},
         "nodepool_provider is not set": {"nodepool_provider": None},
@@ -72,6 +73,12 @@ def test_each_mistake_is_named_before_any_write(lab, ovh, tmp_path):
             "nodepool_kubeconfig": saved(tmp_path / "exec", with_user(lab, {"exec": failing_plugin}))
         },
         "Cannot reach the Kubernetes API": {"nodepool_kubeconfig": saved(tmp_path / "away", away)},
+        "nodepool_kubeconfig is empty": {"nodepool_kubeconfig": " "},
+        "nodepool_context is empty": {"nodepool_context": "{{ '' }}"},
+        "nodepool_host is empty": {"nodepool_host": ""},
+        "name of nodepool_kops is empty": {"nodepool_provider": "kops", "nodepool_kops": "{name: '', state: s}"},
+        "If it is in base64": {"nodepool_kubeconfig": encoded},
+        "holds a space, a line break": {"nodepool_kubeconfig": with_user(lab, {"token": f"{EXPIRED}\nmore"})},
         "unable to convert to bool": {"nodepool_manage_pools": "perhaps", "nodepool_kubeconfig": kubeconfig_of(lab)},
     }
     lab.audit.mark()
@@ -84,7 +91,7 @@ def test_each_mistake_is_named_before_any_write(lab, ovh, tmp_path):
         assert expected in results[host]["msg"]
         assert run.recap[host]["failed"] == 1
     assert lab.audit.writes() == []
-    for forbidden in ("Traceback", "Unexpected", EXPIRED, lab.tokens["product"]):
+    for forbidden in ("Traceback", "Unexpected", EXPIRED, lab.tokens["product"], encoded[-60:]):
         assert forbidden not in run.output
 
 
@@ -100,6 +107,13 @@ def test_another_kind_of_cluster_a_missing_library_and_an_empty_inventory(lab, t
 
     empty = lab.playbook("migrate-pool.yml", inventory={"kubernetes": {"hosts": {"shop": variables}}}).failed()
     assert "No inventory host matches clusters" in empty.result["msg"]
+    inventory = {"clusters": {"hosts": {"shop": variables}}, "web": {"hosts": {"web1": {}}}}
+    for typed, message in {
+        "--limit=web1": "No inventory host matches clusters within the limit web1",
+        "--limit=": "--limit is empty",
+        "-enodepool_hosts=": "nodepool_hosts is empty",
+    }.items():
+        assert message in lab.playbook("migrate-pool.yml", None, typed, inventory=inventory).failed().result["msg"]
     assert lab.audit.writes() == []
 
 
@@ -127,7 +141,7 @@ def test_inventories_and_kubeconfigs_as_people_save_them(lab, ovh, tmp_path):
 windows nodepool_kubeconfig=~/.kube/windows
 plugin nodepool_kubeconfig="{tmp_path}/my kube/exec"
 certificate nodepool_kubeconfig={tmp_path}/key.json
-merged nodepool_kubeconfig=
+merged
 
 [clusters:vars]
 nodepool_provider=OVH
@@ -162,3 +176,73 @@ def test_relative_paths_count_from_where_the_playbook_is_run(lab, ovh, tmp_path)
     lab.playbook("bluegreen.nodepool.migrate_pool", variables, "--check", cwd=tmp_path, env=env).succeeded()
 
     assert (tmp_path / "reports/lab.html").exists()
+
+
+def test_blank_is_not_everything(lab, ovh):
+    ovh.seed_pool("small", 1)
+    maintain = {"use_variables": True, "revision": "1", "tasks": "patch_and_reboot"}
+    cases = [
+        ("nodepool_nodes", "node_maintenance", maintain, {"nodepool_nodes": []}),
+        ("nodepool_selector", "node_maintenance", maintain, {"nodepool_selector": None}),
+        ("nodepool_pool", "node_maintenance", maintain, {"nodepool_pool": ""}),
+        ("nodes", "node_maintenance", maintain | {"nodes": [" "]}, {}),
+        ("kubeconfig", "node_drain", {"kubeconfig": "", "selector": "a"}, {}),
+        ("like", "node_pool", {"provider": "ovh", "name": "new", "like": ""}, {}),
+        ("like of an entry of pools", "pool_convergence", {"pools": [{"name": "new", "like": ""}]}, {}),
+        ("group of the pool's spec", "node_pool", {"provider": "kubeadm", "name": "new", "spec": {"group": ""}}, {}),
+    ]
+    tasks = [
+        {f"bluegreen.nodepool.{module}": options, "vars": variables, "ignore_errors": True}
+        for _, module, options, variables in cases
+    ]
+    # As a survey's "blank for all" comes.
+    survey = {"nodepool_pool": "", "nodepool_blank_ok": ["nodepool_pool"]}
+    tasks.append({"bluegreen.nodepool.node_maintenance": maintain, "vars": survey, "check_mode": True})
+    lab.audit.mark()
+
+    *refusals, plan = lab.tasks(tasks).succeeded().results
+
+    assert [result["msg"].partition(" is empty.")[0] for result in refusals] == [case[0] for case in cases]
+    assert len(plan["planned_machines"]) == 1
+    assert lab.audit.writes() == []
+
+
+def test_omit_is_unset_and_a_variable_that_does_not_narrow_is_never_silent(lab, ovh):
+    ovh.seed_pool("small", 1)
+    omit = "{{ nothing | default(omit) }}"
+    omitted = {f"nodepool_{name}": omit for name in ("context", "size", "hooks", "nodes", "wave_size", "report_dir")}
+    variables = ovh.migration() | omitted | {"nodepool_green_spec": {"antiAffinity": omit}}
+    variables["nodepool_ovh"] = {"plan": omit}
+    lab.audit.mark()
+
+    warned = lab.playbook("migrate-pool.yml", variables | {"nodepool_selector": "team=a"}, "--check").succeeded()
+    assert "migrate_pool is not narrowed by nodepool_selector: it replaces the whole pool" in warned.text
+
+    lab.playbook("scale-pool.yml", variables | {"nodepool_pool": "small", "nodepool_size": 2}, "--check").succeeded()
+
+    for playbook, typed in {
+        "migrate-pool.yml": "nodepool_selector=team=a",
+        "maintain-nodes.yml": "nodepool_pools=gpu",
+        "scale-pool.yml": "nodepool_stop_after=drain",
+        "fleet-status.yml": "nodepool_pool=small",
+    }.items():
+        refused = lab.playbook(playbook, variables, "-e", typed).failed()
+        assert f"is not narrowed by {typed.partition('=')[0]}:" in refused.text
+
+    held = lab.playbook("hold-pool.yml", variables, "-e", "nodepool_selector=team=a nodepool_blue= nodepool_green=")
+    assert "hold_pool is not narrowed by nodepool_selector" in held.succeeded().text
+    assert lab.audit.writes() == []
+
+
+def test_a_report_tells_of_a_run_that_was_refused(lab, ovh, tmp_path):
+    ovh.seed_pool("small", 1)
+    variables = ovh.migration() | {"nodepool_report_dir": str(tmp_path)}
+    lab.playbook("migrate-pool.yml", variables, "--check").succeeded()
+
+    # Refused by the action plugin, by the argument spec, and by the module.
+    for name, cause in {"sise": "not a variable", "canary": "convert to bool", "soak": "not a duration"}.items():
+        lab.playbook("migrate-pool.yml", variables | {f"nodepool_{name}": "perhaps"}).failed()
+
+        report = json.loads((tmp_path / "lab.json").read_text())
+        assert (report["state"], report["earlier"]["state"]) == ("invalid", "planned")
+        assert cause in report["failure"] and cause in (tmp_path / "lab.html").read_text()

@@ -10,6 +10,7 @@ class GateSource:
     def __init__(self):
         self.values = [0.0]  # one series each
         self.reply = None  # (status, text), in place of any answer
+        self.redirects = {}  # from a path to a location
         self.queries = []
         self.authorization = None
         self.open = threading.Event()  # replies wait for it
@@ -40,7 +41,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.source.authorization = self.headers.get("Authorization")
         status, text = self.server.source.answer(urlsplit(self.path))
-        self.send_response(status)
+        location = self.server.source.redirects.get(urlsplit(self.path).path)
+        self.send_response(302 if location else status)
+        if location:
+            self.send_header("Location", location)
         self.end_headers()
         self.wfile.write(text.encode())
 

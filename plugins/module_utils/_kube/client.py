@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import random
 import threading
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from .._errors import InputError, NodePoolError
 from .._run import Run
+from .._secrets import spellings
 from .._values import Json, format_duration, one_line
 from .connection import Connection
 
@@ -62,12 +65,14 @@ class KubeClient:
         self.connection = connection
         self.patience = patience
         self.reached = reached
+        self.written_at = 0.0
         self._mutex = threading.Lock()
         self.reconnect()
 
     def reconnect(self) -> None:
         """Read the credentials afresh, and use new sockets."""
         configuration = self.connection.load()
+        self.connection.pin.check_server(self.run.masked(configuration.host), self.connection.origin)
         import urllib3
         from kubernetes.client.rest import RESTClientObject
 
@@ -76,10 +81,12 @@ class KubeClient:
             self.run.warn(f"The certificate of {configuration.host} is not verified. Supply its CA to verify it.")
         configuration.connection_pool_maxsize = 32
         try:
-            self._pool = RESTClientObject(configuration).pool_manager
+            pool = RESTClientObject(configuration).pool_manager
+            authority = Path(configuration.ssl_ca_cert).read_bytes() if configuration.ssl_ca_cert else b""
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot use the settings of {self.connection.origin}: {one_line(error)}.") from None
-        self.configuration = configuration
+        self._identified, self._authority = False, hashlib.sha256(authority).hexdigest()[:16]
+        self._pool, self.configuration = pool, configuration
         self.server: str = configuration.host
 
     def get(self, path: str, **query: Any) -> Json:
@@ -140,6 +147,10 @@ class KubeClient:
             if guard:
                 guard()
             try:
+                if not self._identified:
+                    self._identify()
+                    if guard:  # That may have taken long.
+                        guard()
                 response = self._send(method, path, body, query or {}, content_type, _READ_TIMEOUT)
                 return self._decode(response)
             except ApiError as error:
@@ -165,6 +176,8 @@ class KubeClient:
         """Events until the server ends the stream. Any fault is an ApiError."""
         import urllib3
 
+        if not self._identified:
+            self._identify()
         query.update(watch="true", resourceVersion=version, allowWatchBookmarks="true")
         response = self._send("GET", path, None, query, "application/json", _WATCH_SILENCE, stream=True)
         opened()
@@ -177,6 +190,20 @@ class KubeClient:
             raise ApiError(f"a watch of {path}", 0, {"message": network_cause(error)}) from None
         finally:
             response.close()
+
+    def _identify(self) -> None:
+        """An address alone proves little: a tunnel's, or a private one, can lead to another cluster tomorrow."""
+        query = {"fieldSelector": "metadata.name=kube-system"}
+        try:
+            response = self._send("GET", "/api/v1/namespaces", None, query, "application/json", _READ_TIMEOUT)
+            found = self._decode(response)
+        except ApiError as error:
+            if error.status not in (403, 404):
+                raise
+            found = {}
+        uid = next((item["metadata"]["uid"] for item in found.get("items") or ()), "")
+        self.connection.pin.check_cluster(uid, self._authority, self.connection.origin)
+        self._identified = True
 
     def _send(
         self, method: str, path: str, body: Any, query: Json, content_type: str, timeout: float, stream: bool = False
@@ -201,7 +228,11 @@ class KubeClient:
             )
             refusal = response.data if response.status >= 300 else None
         except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
+            self._identified = False
             raise ApiError(f"{method} {path}", 0, {"message": network_cause(error)}) from None
+        finally:
+            if method != "GET":
+                self.written_at = time.monotonic()
         if response.status < 500 and response.status != 429:
             self.reached = True
             self.run.outage_over()
@@ -219,7 +250,12 @@ class KubeClient:
                 configuration.api_key.get("BearerToken") or configuration.api_key.get("authorization") or ""
             ).strip()
         if value:
-            self.run.secrets.add(value.split()[-1])
+            self.run.secrets.update(spellings(value.split(maxsplit=1)[-1]))
+        if len(value.split()) > 2 or not (value.isascii() and value.isprintable()):
+            raise InputError(
+                f"The token of {self.connection.origin} holds a space, a line break or a stray character. "
+                "Put it on one line, or fetch it again."
+            )
         return value or None
 
     def _decode(self, response: Any) -> Json:

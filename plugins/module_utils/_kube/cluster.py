@@ -15,6 +15,8 @@ from .kinds import REPLICA_SETS, Kind
 from .objects import KubeObject
 from .snapshot import Snapshot
 
+_RELIST_EVERY = 1.0
+
 
 class Cluster:
     def __init__(self, kube: KubeClient) -> None:
@@ -23,6 +25,7 @@ class Cluster:
         self._versions: dict[Kind[Any], str] = {}
         self._watched: set[Kind[Any]] = set()
         self._behind: set[Kind[Any]] = set()
+        self._relisted: dict[Kind[Any], float] = {}
         self._mutex = threading.Lock()
         self._changed = threading.Event()
         self._snapshot: Snapshot | None = None
@@ -56,8 +59,12 @@ class Cluster:
             threading.Thread(target=self._follow, args=(kind,), daemon=True).start()
 
     def snapshot(self) -> Snapshot:
-        """Waits while any watch is broken, so that nothing is decided on what was true before an outage."""
-        while self._behind and not self._failure:
+        """Waits while any watch is broken, so that nothing is decided on what was true before an outage.
+
+        A list made since our last write will do instead: else no timeout could fire where only watches fail.
+        """
+        since = max(self.kube.written_at, time.monotonic() - _RELIST_EVERY)
+        while any(self._relisted.get(kind, 0) <= since for kind in self._behind.copy()) and not self._failure:
             self.kube.run.sleep(0.02)
         if self._failure:
             raise self._failure
@@ -99,17 +106,26 @@ class Cluster:
         self.wake()
 
     def _follow(self, kind: Kind[Any]) -> None:
+        failures = 0
         try:
             while True:
                 started = time.monotonic()
                 try:
                     self._stream(kind)
                 except ApiError as error:
+                    failures = failures + 1 if kind in self._behind else 0
                     self._behind.add(kind)
                     if error.status == 403 and not self.kube.run.recovered_at:
                         raise
-                    self.kube.run.sleep(started + 1 - time.monotonic())
+                    self.kube.run.sleep(started + _RELIST_EVERY - time.monotonic())
+                    started = time.monotonic()
                     self._list(kind)
+                    self._relisted[kind] = started
+                    if failures == 3:
+                        self.kube.run.warn(
+                            "Watches of the Kubernetes API keep failing, so this run lists instead, which is slow. "
+                            "Check what stands between Ansible and the API server."
+                        )
                 else:
                     self._behind.add(kind)
                     self.kube.run.sleep(started + 0.2 - time.monotonic())

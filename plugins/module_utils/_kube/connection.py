@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import hashlib
 import logging
 import os
 from collections.abc import Callable
@@ -10,21 +11,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._errors import InputError, MissingLibraryError
-from .._files import parse_yaml, read_text
-from .._values import Json, one_line, suggestion, values_under
+from .._files import is_path, parse_yaml, read_text
+from .._secrets import credentials_in
+from .._values import Json, one_line, suggestion, to_json
+from .pin import Pin
 
 _SECTIONS = {"clusters": "cluster", "users": "user", "contexts": "context"}
 _PATH_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
-_SECRET_KEYS = (
-    "token",
-    "password",
-    "client-key-data",
-    "access-token",
-    "id-token",
-    "refresh-token",
-    "client-secret",
-    "application_credential_secret",
-)
 _CONFIGURATION_FIELDS = {
     "ca_cert": "ssl_ca_cert",
     "client_cert": "cert_file",
@@ -43,6 +36,11 @@ class Connection:
     origin: str
     """Where the settings came from, for messages."""
     headers: list[tuple[str, str]] = field(default_factory=list)
+    key: str = ""
+    """The same in every task that names its cluster in the same way."""
+    pin: Pin = field(default_factory=Pin)
+    current_context: str = ""
+    """The kubeconfig's own choice, if the user named no context."""
 
 
 def names_a_cluster(options: Json) -> bool:
@@ -81,7 +79,11 @@ def connection_from(options: Json, secrets: set[str], temp_dir: str | None = Non
         if host:
             configuration.host = host.rstrip("/") if "://" in host else f"https://{host.rstrip('/')}"
         else:
-            _load_kubeconfig(configuration, read_kubeconfig(source, secrets), context, origin, temp_dir)
+            config, pin = read_kubeconfig(source, secrets), connection.pin
+            connection.current_context = "" if context else str(config["current-context"] or "")
+            name = pin.context or context or connection.current_context
+            _load_kubeconfig(configuration, config, name, origin, temp_dir)
+            pin.context = name
         for option, attribute in _CONFIGURATION_FIELDS.items():
             if options.get(option) is not None:
                 setattr(configuration, attribute, options[option])
@@ -94,22 +96,40 @@ def connection_from(options: Json, secrets: set[str], temp_dir: str | None = Non
     headers = [("Impersonate-Group", group) for group in options.get("impersonate_groups") or ()]
     if options.get("impersonate_user"):
         headers.append(("Impersonate-User", options["impersonate_user"]))
-    return Connection(load, origin, headers)
+    named_by = [host] if host else [_paths(source) if is_path(source) else source, context]
+    connection = Connection(load, origin, headers, hashlib.sha256(to_json(named_by).encode()).hexdigest()[:16])
+    return connection
 
 
-def is_path(source: object) -> bool:
-    return isinstance(source, str) and "\n" not in source.strip() and not source.lstrip().startswith("{")
+def unstated(options: Json, connection: Connection) -> dict[str, str]:
+    """The variables that say what the environment or the current context chose, for a command typed later."""
+    variables = {}
+    if connection.current_context or os.getenv("K8S_AUTH_CONTEXT") == connection.pin.context != "":
+        variables["nodepool_context"] = connection.pin.context
+    ambient = not any(map(options.get, ("kubeconfig", "kubeconfig_content", "host")))
+    if ambient and (paths := os.getenv("KUBECONFIG")) and is_path(paths):
+        variables["nodepool_kubeconfig"] = os.pathsep.join(_paths(paths))
+    return variables
+
+
+def _paths(source: object) -> list[str]:
+    parts = filter(None, str(source).strip().split(os.pathsep))
+    return [os.path.abspath(os.path.expanduser(os.path.expandvars(part))) for part in parts]
 
 
 def read_kubeconfig(source: object, secrets: set[str]) -> Json:
     """One merged kubeconfig from a map, its text, or a list of paths. As with kubectl, the first file wins."""
     if not is_path(source):
         documents: list[Any] = parse_yaml(source, "kubeconfig") if isinstance(source, str) else [copy.deepcopy(source)]
+        if documents and isinstance(documents[0], str):
+            raise InputError(
+                "The kubeconfig is neither a path nor YAML. If it is in base64, decode it: `| b64decode` in a template."
+            )
         parts = [("given inline", os.getcwd(), document) for document in documents[:1]]
     else:
-        paths = [os.path.expanduser(os.path.expandvars(path)) for path in str(source).strip().split(os.pathsep) if path]
+        paths = _paths(source)
         parts = [
-            (path, os.path.dirname(os.path.abspath(path)), document)
+            (path, os.path.dirname(path), document)
             for path in [path for path in paths if os.path.exists(path)] or paths[:1]
             for document in parse_yaml(read_text(path, "kubeconfig"), f"kubeconfig {path}")[:1]
         ]
@@ -122,17 +142,13 @@ def read_kubeconfig(source: object, secrets: set[str]) -> Json:
                 for entry in document.get(section) or ():
                     body = entry.get(key) or {}
                     _anchor_paths(body, directory)
-                    secrets.update(secrets_in(body))
+                    secrets.update(credentials_in(body))
                     sections[section].setdefault(str(entry["name"]), {"name": str(entry["name"]), key: body})
         except (AttributeError, KeyError, TypeError):
             raise InputError(
                 f"The kubeconfig {name} lacks proper lists of clusters, users and contexts. Is it the right file?"
             ) from None
     return {"current-context": current, **{section: list(named.values()) for section, named in sections.items()}}
-
-
-def secrets_in(value: object) -> set[str]:
-    return values_under(value, _SECRET_KEYS.__contains__)
 
 
 def _anchor_paths(body: Json, directory: str) -> None:
@@ -156,11 +172,10 @@ class _PluginErrors(logging.Handler):
         self.failed = True
 
 
-def _load_kubeconfig(configuration: Any, config: Json, context: str | None, origin: str, temp_dir: str | None) -> None:
+def _load_kubeconfig(configuration: Any, config: Json, name: str, origin: str, temp_dir: str | None) -> None:
     from kubernetes.config.kube_config import KubeConfigLoader
 
     contexts = {entry["name"]: entry["context"] for entry in config["contexts"]}
-    name = str(context or config["current-context"] or "")
     if not contexts:
         raise InputError(f"The {origin} is empty, or has no contexts. Fetch it again.")
     if name not in contexts:

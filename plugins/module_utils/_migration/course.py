@@ -9,6 +9,7 @@ from .._errors import InputError
 from .._kube import kinds
 from .._operations.pools import changes_in_words, no_such_pool, refuse_other_group
 from .._providers.base import Batch, Pool
+from .._secrets import sealed
 from .._state.record import Record
 from .migration import STOPS, Migration
 
@@ -98,7 +99,7 @@ def _left_empty(migration: Migration, blue: Pool) -> bool:
 
 def _resumed(migration: Migration, record: Record) -> Course:
     asked = {"provider": migration.session.provider_name, **migration.request.as_recorded()}
-    recorded = {"provider": record.provider, **record.request}
+    recorded = {"provider": record.provider, **sealed(record.request, migration.run.originals)}
     for name, value in asked.items():
         if value is not None and value != recorded.get(name):
             was = "without it" if recorded.get(name) is None else f"with {recorded[name]!r}"

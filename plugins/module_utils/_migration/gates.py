@@ -9,15 +9,19 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from http.client import HTTPException
+from http.client import HTTPException, InvalidURL
+from typing import Any
 from urllib.error import HTTPError
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode, urljoin, urlsplit
 
 from .._errors import InputError
+from .._secrets import hidden
 from .._values import Json, one_line, parse_duration
 
 MAX_REPLY_BYTES = 8 * 1024 * 1024
 _TIMEOUT = 10
+_REDIRECTS = (301, 302, 303, 307, 308)
+_MOST_REDIRECTS = 5
 # The timeout is for each packet, so a reply that trickles in could keep an old pass alive.
 STALE_AFTER = 3.0 * _TIMEOUT
 _PUBLIC_HEADERS = ("accept", "host", "x-scope-orgid")
@@ -49,7 +53,7 @@ class Gate:
             url = urlsplit(options["url"])
         except ValueError:
             url = urlsplit("")
-        secrets.update(filter(None, [url.password]))
+        hidden({"gates": [{"url": options["url"]}]}, secrets)
         if url.scheme not in ("http", "https") or not url.hostname:
             raise InputError(f"The url of gate {name!r} is not an http or https address. Correct it.")
         if bool(options["query"]) != (options["min"] is not None or options["max"] is not None):
@@ -66,32 +70,45 @@ class Gate:
 
     def read(self) -> Reading:
         from ansible.module_utils.urls import ConnectionError as UrlError
-        from ansible.module_utils.urls import open_url
 
         options, url = self.options, self.options["url"]
         if options["query"]:
             url = (
                 f"{url.rstrip('/').removesuffix('/api/v1/query')}/api/v1/query?{urlencode({'query': options['query']})}"
             )
-        headers = _headers(options)
         try:
-            try:
-                reply = open_url(
-                    url,
-                    headers=headers,
-                    unredirected_headers=list(headers),
-                    timeout=_TIMEOUT,
-                    validate_certs=options["validate_certs"],
-                    ca_path=options["ca_cert"],
-                    force_basic_auth=bool(urlsplit(url).password),
-                    use_netrc=False,
-                )
-            except HTTPError as refusal:
-                reply = refusal
+            reply = self._get(url, _headers(options))
+            for _ in range(_MOST_REDIRECTS):
+                if reply.code not in _REDIRECTS or reply.code in options["status"]:
+                    break
+                target = urljoin(url, reply.headers.get("Location", ""))
+                if not _keeps_path(url, target):
+                    # A login or maintenance page answers 200 too.
+                    return Reading(f"is redirected to {one_line(urlsplit(target).path or '/', 120)}", has_data=False)
+                url, reply = target, self._get(target, {})  # The headers may be credentials for the first server.
             status, body = reply.code, reply.read(MAX_REPLY_BYTES)
         except (OSError, HTTPException, UrlError, ValueError) as error:
-            return Reading(f"gets no answer ({one_line(getattr(error, 'reason', error), 120)})", has_data=False)
+            # That error quotes the query, which may hold a token.
+            cause = "its url is malformed" if isinstance(error, InvalidURL) else getattr(error, "reason", error)
+            return Reading(f"gets no answer ({one_line(cause, 120)})", has_data=False)
         return self._judge_query(status, body) if options["query"] else self._judge_page(status, body)
+
+    def _get(self, url: str, headers: dict[str, str]) -> Any:
+        from ansible.module_utils.urls import open_url
+
+        try:
+            return open_url(
+                url,
+                headers=headers,
+                follow_redirects="none",
+                timeout=_TIMEOUT,
+                validate_certs=self.options["validate_certs"],
+                ca_path=self.options["ca_cert"],
+                force_basic_auth=bool(urlsplit(url).password),
+                use_netrc=False,
+            )
+        except HTTPError as refusal:
+            return refusal
 
     def _judge_page(self, status: int, body: bytes) -> Reading:
         if status not in self.options["status"]:
@@ -124,6 +141,11 @@ def parse_gates(entries: Sequence[Json], secrets: set[str]) -> list[Gate]:
     """Ansible masks a secret wherever it occurs, so a header such as `X-Debug: 1` would spoil names and numbers."""
     secrets -= {value for entry in entries for key, value in _headers(entry).items() if _is_public(key, value)}
     return [Gate.parse(entry, secrets) for entry in entries]
+
+
+def _keeps_path(url: str, target: str) -> bool:
+    old, new = urlsplit(url), urlsplit(target)
+    return new.scheme in ("http", "https") and new.path.rstrip("/") == old.path.rstrip("/")
 
 
 def _headers(options: Json) -> dict[str, str]:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from .._errors import InputError
-from .._files import read_text, replace_file
+from .._files import replace_file
 from .._findings import Finding
 from .._kube.snapshot import Snapshot, WorkloadId
 from .._plan.loads import loads_before
@@ -121,19 +121,45 @@ class Report:
             return {}
         failure = self._run.masked(failure)
         self._data.update(state=state, summary=summary, failure=failure, written=format_time(time.time()))
-        paths = {"json": f"{self._stem}.json", "html": f"{self._stem}.html"}
+        self._data.pop("earlier", None)
         try:
-            replace_file(paths["json"], json.dumps(self._data, separators=(",", ":")))
-            replace_file(paths["html"], page(self._data))
+            return _store(self._stem, self._data)
         except OSError as error:
             self._run.warn(f"The report could not be written to {self._directory}: {error.strerror}.")
             return {}
-        return paths
 
     def _earlier(self) -> Json | None:
         """What earlier phases wrote. Anything that is not a whole report of this migration is replaced."""
-        with contextlib.suppress(InputError, *_MALFORMED):
-            data = json.loads(read_text(f"{self._stem}.json", "report"))
-            if all(data[key] == self._blank[key] for key in ("format", "cluster", "blue", "green")) and page(data):
-                return dict(data)
-        return None
+        data = _load(self._stem)
+        return data if data and all(data[key] == self._blank[key] for key in ("cluster", "blue", "green")) else None
+
+
+def note_last_run(directory: str, cluster: str, state: str, failure: str) -> Json:
+    """For a run that wrote no report: its failure goes on top of the one that is there, or an older such note goes."""
+    stem = os.path.join(directory, file_stem(cluster))
+    data = _load(stem)
+    if not data or not (failure or "earlier" in data):
+        return {}
+    data.update(data.pop("earlier", {}))
+    if failure:
+        earlier = {key: data[key] for key in ("state", "failure", "written")}
+        data.update(earlier=earlier, state=state, failure=failure, written=format_time(time.time()))
+    with contextlib.suppress(OSError):  # The run's own failure matters more.
+        return _store(stem, data)
+    return {}
+
+
+def _load(stem: str) -> Json | None:
+    """With no limit on its size, as none applies when it is written."""
+    with contextlib.suppress(OSError, *_MALFORMED), open(f"{stem}.json", "rb") as file:
+        data = json.load(file)
+        if data["format"] == FORMAT and page(data):
+            return dict(data)
+    return None
+
+
+def _store(stem: str, data: Json) -> Json:
+    paths = {"json": f"{stem}.json", "html": f"{stem}.html"}
+    replace_file(paths["json"], json.dumps(data, separators=(",", ":")))
+    replace_file(paths["html"], page(data))
+    return paths

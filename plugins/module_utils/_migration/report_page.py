@@ -17,17 +17,26 @@ def page(data: Json) -> str:
     plan, title = data["plan"], f"{data['cluster']}: {data['blue']} to {data['green']}"
     findings = [Finding(**item) for item in plan["findings"]]
     state = tag("span", data["state"], class_="state bad" if data["failure"] or plan["blocked"] else "state")
+    failure = data.get("earlier", data)["failure"]
     body = [
         tag("h1", title, state),
+        *_last_run(data),
         tag("p", _headline(data), " ", verdict_line(findings)),
         tag("p", _times(data), class_="soft"),
-        *([tag("pre", data["failure"])] if data["failure"] and not plan["blocked"] else []),
+        *([tag("pre", failure)] if failure and not plan["blocked"] else []),
         *_section("What differs", _difference(data)),
         *_section("Findings", [*map(_finding, grouped(findings)), *_consents(plan["allow"])]),
         *_section("Pods on nodes", [_packing(data["nodes"])]),
         *_section("Workloads", _workloads(plan["workloads"], data["timeline"])),
     ]
     return document(title, body)
+
+
+def _last_run(data: Json) -> list[Markup]:
+    if not (earlier := data.get("earlier")):
+        return []
+    note = f"The rest of this page is from an earlier run: {earlier['state']}, at {earlier['written']}."
+    return [tag("pre", data["failure"]), tag("p", note, class_="soft")]
 
 
 def _section(title: str, parts: Sequence[Markup]) -> list[Markup]:

@@ -195,5 +195,5 @@ TASK_ONLY_OPTIONS |= {"lifetime", *CLUSTER_FIELDS}
 """Options that say what one task does, and that no variable sets."""
 ROLE_VARIABLES = frozenset(
     ("wave", "wave_size", "canary_clusters", "max_failures", "fleet", "node", "reach_machines", "hosts", "result")
-) | {"request"}
+) | {"request", "blank_ok"}
 """Variables that roles and playbooks read or set, and that are no module's option."""

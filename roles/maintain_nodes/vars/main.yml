@@ -1,3 +1,4 @@
 ---
-__nodepool_reach: "{{ nodepool_reach_machines | default('') | string | trim | default(true, true) | bool }}"
+__nodepool_reach: >-
+  {{ nodepool_reach_machines | default(omit) == omit or nodepool_reach_machines | string | trim | default(true, true) | bool }}
 __nodepool_boot_id_command: cat /proc/sys/kernel/random/boot_id

@@ -119,3 +119,16 @@ def test_neither_an_unread_gate_nor_an_old_pass_passes(source, monkeypatch):
 def test_bad_gates_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         gate(**{"url": "http://127.0.0.1", **options})
+
+
+def test_only_a_redirect_that_keeps_the_path_is_followed(source):
+    health = gate(f"{source.url}/healthz", headers={"Authorization": "Bearer for-the-first"})
+    with GateSource() as other:
+        source.redirects["/healthz"] = f"{other.url}/healthz"
+        assert (health.read().problem, other.authorization) == ("", None)
+
+        other.redirects["/healthz"] = "/maintenance?token=hunter2"
+        assert health.read().problem == "is redirected to /maintenance"
+
+        other.redirects["/healthz"] = f"{source.url}/healthz"
+        assert health.read().problem == "gets status 302"

@@ -5,9 +5,14 @@ from html.parser import HTMLParser
 
 import pytest
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.classify import Method
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._files import MAX_BYTES
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._findings import Finding
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.snapshot import Snapshot, WorkloadId
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._migration.report import Report, file_stem
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._migration.report import (
+    Report,
+    file_stem,
+    note_last_run,
+)
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.model import Move, NodeLoad, Plan, Share
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._run import Run
 
@@ -91,3 +96,25 @@ def test_a_report_that_cannot_be_written_is_only_a_warning(tmp_path):
     assert report.write("planned", None, "") == {}
     assert "could not be written" in run.warnings[0]
     assert [path.name for path in tmp_path.iterdir()] == ["shop.json"]
+
+
+def test_a_report_past_the_limit_of_input_files_is_still_updated(tmp_path):
+    first = report_in(tmp_path)
+    first.note_plan(plan_of("web"), padding="x" * MAX_BYTES)
+    first.write("planned", None, "")
+
+    assert report_in(tmp_path).write("finished", None, "")
+    assert json.loads((tmp_path / "shop.json").read_text())["state"] == "finished"
+
+
+def test_the_note_of_a_refusal_goes_once_a_run_is_accepted(tmp_path):
+    report = report_in(tmp_path)
+    report.note_plan(plan_of("web"))
+    report.write("finished", None, "")
+    before = (tmp_path / "shop.html").read_text()
+
+    note_last_run(str(tmp_path), "shop", "invalid", "a bad variable")
+    assert "a bad variable" in (tmp_path / "shop.html").read_text()
+
+    note_last_run(str(tmp_path), "shop", "", "")
+    assert (tmp_path / "shop.html").read_text() == before

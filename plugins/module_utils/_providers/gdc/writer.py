@@ -174,7 +174,9 @@ class Writer:
     def _update_cluster(self) -> None:
         # bmctl takes one file and no context.
         config = read_kubeconfig(self._settings["admin_kubeconfig"], self._run.secrets)
-        config["current-context"] = self._settings.get("admin_context") or config["current-context"]
+        self._site.admin.reconnect()  # Which refuses a file that leads elsewhere by now.
+        self._site.cluster()
+        config["current-context"] = self._site.admin.connection.pin.context
         with tempfile.NamedTemporaryFile("w", dir=self._site.context.temp_dir, suffix=".kubeconfig") as kubeconfig:
             json.dump({"apiVersion": "v1", "kind": "Config", **config}, kubeconfig, default=str)
             kubeconfig.flush()

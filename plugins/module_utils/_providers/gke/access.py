@@ -40,7 +40,7 @@ def described_connection(api: GoogleApi, cluster: Json, choice: str, temp_dir: s
         loaded = True
         return configuration
 
-    return Connection(load, f"GKE cluster {api.cluster_name} (endpoint and credentials of gke)")
+    return Connection(load, f"GKE cluster {api.cluster_name} (endpoint and credentials of gke)", key=api.cluster_path)
 
 
 def check_same_cluster(api: GoogleApi, cluster: Json, kube: KubeClient, nodes: Sequence[Node]) -> None:

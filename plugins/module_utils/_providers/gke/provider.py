@@ -10,7 +10,8 @@ from dataclasses import replace
 from ..._errors import InputError
 from ..._findings import Finding
 from ..._kube.objects import Node
-from ..._values import Json, count, one_line, some
+from ..._secrets import is_sealed, seal, unseal
+from ..._values import Json, at, count, one_line, some
 from ..base import Change, Done, Intent, Pool, PoolRequest, Provider, ProviderContext, Step, Waiting, deleted_meanwhile
 from . import drift
 from .access import check_same_cluster, described_connection
@@ -25,6 +26,7 @@ from .operations import Operations
 from .review import Review
 
 _RESIZES = ("set_node_pool_size", "resize")
+_SHORTEST_MASKED = 16
 
 
 class GkeProvider(Provider):
@@ -52,10 +54,10 @@ class GkeProvider(Provider):
         self._refuse_autopilot(request.name)
         if base:
             self._refuse_autopilot(base.name)
-        return Designer(self._cluster, self._api.node_versions, self._run.warn).design(request, base)
+        return self._sealed(Designer(self._cluster, self._api.node_versions, self._run.warn).design(request, base))
 
     def changes(self, current: Pool, wanted: Pool) -> list[Change]:
-        return drift.changes(current, wanted)
+        return drift.changes(current, self._sealed(wanted))
 
     def review(self, intent: Intent) -> list[Finding]:
         for pool in filter(None, (intent.leaving, intent.wanted)):
@@ -73,7 +75,7 @@ class GkeProvider(Provider):
         raw = self._changeable(name, nodes)
         if raw is None:
             per_zone = math.ceil(wanted.size / len(wanted.spec["locations"]))
-            pool = {**wanted.spec, "name": name, "initial_node_count": per_zone, "version": wanted.version}
+            pool = {**self._unsealed(wanted), "name": name, "initial_node_count": per_zone, "version": wanted.version}
             request = {"parent": self._api.cluster_path, "node_pool": pool}
             return self._operations.send(name, f"create pool {name}", "create_node_pool", request)
         counts = self._groups.counts(groups_of(raw))
@@ -93,7 +95,7 @@ class GkeProvider(Provider):
             raise deleted_meanwhile(name)
         counts = self._groups.counts(groups_of(raw))
         current = self._observed(raw, nodes, counts)
-        changes = drift.changes(current, wanted)
+        changes = self.changes(current, wanted)
         if fixed := [change.field for change in changes if change.fixed]:
             raise InputError(f"GKE cannot change {some(fixed)} of pool {name} without losing pods. Use migrate_pool.")
         resized = any(change.field == "size" for change in changes)
@@ -203,13 +205,36 @@ class GkeProvider(Provider):
                 machines = 0  # They never joined and so hold no pod. A pool with a bad image must still be removable.
         spec = {"locations": sorted(self._cluster.get("locations", ())), **spec_of(raw)}
         return replace(
-            pool_from(raw["name"], size, raw.get("version"), spec),
+            self._sealed(pool_from(raw["name"], size, raw.get("version"), spec)),
             # A pool has no id and no creation time, but its groups' names are never used again.
             identity=min(groups).name if groups else "",
             machines=machines,
             nodes=own,
             deleting=raw.get("status") == "STOPPING",
         )
+
+    def _sealed(self, pool: Pool) -> Pool:
+        """Metadata holds keys and passwords, and a pool's spec goes into diffs, reports and the record."""
+        if not (metadata := at(pool.spec, "config.metadata")):
+            return pool
+        config = {**pool.spec["config"], "metadata": seal(metadata, self._run.originals)}
+        return replace(pool, spec={**pool.spec, "config": config})
+
+    def _unsealed(self, wanted: Pool) -> Json:
+        """Each value comes from this run's options, or from a pool that has it."""
+        if not (digests := at(wanted.spec, "config.metadata")):
+            return wanted.spec
+        for raw in self._listed().values():
+            seal(at(spec_of(raw), "config.metadata") or {}, self._run.originals)
+        metadata = unseal(digests, self._run.originals)
+        if lost := [key for key, value in metadata.items() if is_sealed(value)]:
+            raise InputError(
+                f"Pool {wanted.name} needs the value of {some(lost)} in config.metadata, which is never stored. "
+                "Run again with the nodepool_green_spec or the spec that set it."
+            )
+        # GKE's refusal may quote one.
+        self._run.secrets.update(value for value in metadata.values() if len(value) >= _SHORTEST_MASKED)
+        return {**wanted.spec, "config": {**wanted.spec["config"], "metadata": metadata}}
 
     def _all_belong_to_others(self, nodes: Sequence[Node], own: Sequence[Group]) -> bool:
         others = [group for raw in self._listed().values() for group in groups_of(raw) if group not in own]

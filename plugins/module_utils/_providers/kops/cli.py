@@ -12,12 +12,12 @@ from typing import Any
 from ..._errors import InputError, NodePoolError
 from ..._kube.client import KubeClient
 from ..._programs import MAX_OUTPUT, Ended, run_program
+from ..._secrets import hidden
 from ..._values import Json, one_line
 
 COMMAND_SECONDS = 1800
 _READ_ATTEMPTS = 4
 _LOG_LINE = re.compile(r"[IW]\d{4} \d\d:\d\d:\d\d")
-_SECRET_NAME = re.compile("SECRET|TOKEN|PASSWORD", re.IGNORECASE)
 
 
 class Kops:
@@ -29,8 +29,8 @@ class Kops:
         self.flags = (f"--name={self.name}", f"--state={settings['state']}")
         self._kube, self._run, self._directory = kube, kube.run, temp_dir
         self._environment = os.environ | {key: str(value) for key, value in (settings.get("environment") or {}).items()}
-        own = {*(settings.get("environment") or ()), "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"}
-        self._run.secrets.update(filter(None, (self._environment.get(key) for key in own if _SECRET_NAME.search(key))))
+        ambient = {key: os.getenv(key) for key in ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")}
+        hidden({"kops": {**settings, "environment": ambient | (settings.get("environment") or {})}}, self._run.secrets)
         given = os.path.expanduser(settings.get("executable") or "kops")
         if not (program := shutil.which(given, path=self._environment.get("PATH"))):
             raise InputError(f"The program {given} is not found. Install kops 1.22 or later, or set its executable.")

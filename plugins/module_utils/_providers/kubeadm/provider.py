@@ -11,6 +11,7 @@ from ..._kube import kinds
 from ..._kube.client import ApiError
 from ..._kube.objects import TYPE_LABEL, Node
 from ..._kube.selectors import matches, parse_selector
+from ..._options.blanks import refuse_blank_keys
 from ..._values import Json, as_text, merge_patch, some, suggestion
 from ..base import Change, Done, Intent, Permission, Pool, PoolRequest, ProviderContext, RunTasks, Step, Waiting
 from ..metal.inventory import Machine, addresses, as_host, node_at
@@ -62,6 +63,7 @@ class KubeadmProvider(MetalProvider):
                     f"{key} is not a field of a kubeadm pool.{suggestion(str(key), _FIELDS)} "
                     f"The fields are: {', '.join(_FIELDS)}."
                 )
+        refuse_blank_keys(request.spec, ("selector", "nodes"), "the pool's spec")
         spec = dict(request.spec)
         if (selector := spec.pop("selector", None)) is not None:
             chosen = [node for node in self._nodes() if matches(parse_selector(selector), node.labels)]

@@ -77,14 +77,14 @@ class Inventory:
             raise InputError(f"The inventory group {name} has no hosts. Add the machines to it.")
         return [self._host(host) for host in self._groups[name]]
 
-    def machines(self, names: object) -> list[Machine]:
+    def machines(self, names: object, empty_groups: bool = True) -> list[Machine]:
         """Each name is a host, a group or an address."""
         found = []
         for name in words(names):
             if name in self._hosts:
                 found.append(self._host(name))
             elif name in self._groups:
-                found += [self._host(host) for host in self._groups[name]]
+                found += self.group(name) if self._groups[name] or not empty_groups else []
             elif address := as_address(name):
                 found.append({"address": address})
             else:

@@ -11,6 +11,7 @@ from ..._errors import InputError
 from ..._findings import Finding
 from ..._kube import kinds
 from ..._kube.objects import HOSTNAME_LABEL, TYPE_LABEL, Node
+from ..._options.blanks import refuse_blank_keys
 from ..._values import Json, count, merged, some
 from ..base import Batch, Change, Intent, Pool, PoolRequest, Provider, ProviderContext, RunTasks, Step, spec_changes
 from ..fields import check_pool_name, typed_fields
@@ -121,10 +122,11 @@ class MetalProvider(Provider):
         return present + self._spares(request.name, size - len(present), pools, nodes)
 
     def _named(self, spec: Json) -> list[Machine] | None:
-        if all(spec.get(key) is None for key in MACHINE_FIELDS):
+        refuse_blank_keys(spec, MACHINE_FIELDS, "the pool's spec")
+        if not spec.keys() & MACHINE_FIELDS:
             return None
         machines = [machine for group in words(spec.get("group")) for machine in self._inventory.group(group)]
-        machines += self._inventory.machines(spec.get("addresses"))
+        machines += self._inventory.machines(spec.get("addresses"), empty_groups=False)
         entries = spec.get("nodes") or []
         if not isinstance(entries, list) or not all(
             isinstance(entry, dict) and as_address(entry.get("address")) for entry in entries

@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 from ..._errors import InputError, MissingLibraryError, NodePoolError
 from ..._files import parse_yaml, read_text
 from ..._run import Run
-from ..._values import Json, format_duration, one_line, suggestion, values_under
+from ..._secrets import credentials_in
+from ..._values import Json, format_duration, one_line, suggestion
 
 T = TypeVar("T")
 
@@ -25,7 +26,6 @@ _PASSED_ON = {
     "client_key": "key",
 }
 _CREDENTIAL_VARIABLES = ("OS_CLOUD", "OS_AUTH_URL", "OS_CLIENT_CONFIG_FILE")
-_SECRET_WORDS = ("password", "secret", "passcode", "token")
 _REQUEST_SECONDS = 45
 
 
@@ -153,7 +153,7 @@ class Cloud:
             options.pop("auth", None)
         if "application_credential_secret" in auth:
             options.setdefault("auth_type", "v3applicationcredential")
-        self.run.secrets.update(_secrets_in([auth, {k: v for k, v in os.environ.items() if k.startswith("OS_")}]))
+        self.run.secrets.update(credentials_in([auth, {k: v for k, v in os.environ.items() if k.startswith("OS_")}]))
         # A whole login in the inventory must not be mixed with the user or project of an ambient one.
         ambient = bool(cloud) or "auth_url" not in auth
         if ambient:
@@ -179,7 +179,7 @@ class Cloud:
     def _check_file(self, variable: str, usual: list[str]) -> None:
         """The SDK would skip a broken file for the next one, which is another cloud's, and log the broken line."""
         if path := os.getenv(variable) or next(filter(os.path.exists, usual), None):
-            self.run.secrets.update(_secrets_in(parse_yaml(read_text(path, "OpenStack file"), f"file {path}")))
+            self.run.secrets.update(credentials_in(parse_yaml(read_text(path, "OpenStack file"), f"file {path}")))
 
 
 def _check_cloud(name: str | None, known: list[str]) -> None:
@@ -191,7 +191,3 @@ def _check_cloud(name: str | None, known: list[str]) -> None:
         problem = f"has no cloud {name!r}.{suggestion(name, known)}" if name else "has several clouds."
         choices = ", ".join(item for item in known if item != "defaults") or "(no clouds.yaml was found)"
         raise InputError(f"clouds.yaml {problem} Set cloud to one of: {choices}.")
-
-
-def _secrets_in(value: object) -> set[str]:
-    return values_under(value, lambda key: key.lower().endswith(_SECRET_WORDS))

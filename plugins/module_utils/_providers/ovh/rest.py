@@ -11,6 +11,7 @@ from ..._errors import InputError, MissingLibraryError, NodePoolError
 from ..._kube.client import segment
 from ..._kube.objects import Node
 from ..._run import Run
+from ..._secrets import spellings
 from ..._values import Json, one_line, some
 from ..base import Waiting
 
@@ -116,5 +117,5 @@ class RestApi:
             cause = error if isinstance(error, ovh.exceptions.APIError) else "ovh.conf cannot be read"
             raise InputError(f"Cannot use OVHcloud's API: {one_line(cause)}. Correct the keys.") from None
         stored = (getattr(client, f"_{key}", None) for key in ("application_secret", "consumer_key", "client_secret"))
-        self._run.secrets.update(filter(None, stored))
+        self._run.secrets.update(*map(spellings, filter(None, stored)))
         return client
