@@ -17,8 +17,8 @@ from harm.referee import Referee
 
 MOST_PASTES = 2  # the plan on real nodes may find more than the first did
 SETTINGS = QUICK | {"nodepool_endpoint_drain": "0", "nodepool_timeout": "2m"}
-# Some consents leave a drain waiting for a person, and here nobody comes.
-WITH_CONSENTS = {"nodepool_timeout": "15s"}
+# With this consent a drain may wait for a person to delete a claim, and here nobody comes.
+WITH_LOCAL_DATA = {"nodepool_timeout": "15s"}
 WITH_A_CRASH = {"nodepool_soak": f"{shapes.CRASH_SECONDS + 6}s", "nodepool_timeout": "30s"}
 
 
@@ -86,7 +86,9 @@ class Trial:
     def _run(self, command):
         variables = SETTINGS | command.variables
         if self.verdict.consents:
-            variables |= WITH_CONSENTS | {"nodepool_allow": self.verdict.consents}
+            variables["nodepool_allow"] = self.verdict.consents
+        if any(consent.startswith("local_data") for consent in self.verdict.consents):
+            variables |= WITH_LOCAL_DATA
         if any("crash-on-green" in app.traits for app in self.case.late) and "nodepool_stop_after" not in variables:
             variables |= WITH_A_CRASH
         if isinstance(command.work, list):
