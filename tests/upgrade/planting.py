@@ -20,7 +20,6 @@ class Planted:
     def __init__(self, lab, ovh, sample, report_dir):
         self._lab, self._original = lab, sample
         self._renamed = {}
-        self._shift = int(time.time()) - sample["at"]
         self._make_pools(ovh)
         self._make_pods()
         self.sample = self._translated(sample)
@@ -88,9 +87,15 @@ class Planted:
     def _translated(self, data):
         """As text, so that what a release stored keeps its very form."""
 
-        def moved(match):
-            is_a_time = abs(int(match[0]) - self._original["at"]) < WEEK
-            return str(int(match[0]) + self._shift * is_a_time)
+        now = time.time()
 
-        text = re.sub(r"(?<![\w.-])\d{10}(?![\w-])", moved, json.dumps(data))
+        def moved(match):
+            ahead = float(match[0]) - self._original["at"]
+            if abs(ahead) > WEEK:
+                return match[0]
+            # Pods cannot be backdated and must be older than the run, so its past shrinks to the last moment.
+            then = now + (ahead if ahead > 0 else ahead / 1000)
+            return str(then if match[1] else int(then))
+
+        text = re.sub(r"(?<![\w.-])\d{10}(\.\d+)?(?![\w-])", moved, json.dumps(data))
         return json.loads(re.sub("|".join(map(re.escape, self._renamed)), lambda match: self._renamed[match[0]], text))
