@@ -62,15 +62,19 @@ def interpret(error: ApiError) -> Answer:
     # A webhook picks its own status code, so the text comes first.
     if "denied the request" in message:
         return Answer.FORBIDDEN if "not live-migratable" in message or "GKE Warden" in message else Answer.WEBHOOK
-    if status == 404 or (status == 409 and "UID in" in message):
-        return Answer.GONE
-    if any(cause.get("reason") == "NamespaceTerminating" for cause in causes):
+    is_replaced = status == 409 and "UID in" in message
+    if status == 404 or is_replaced or any(cause.get("reason") == "NamespaceTerminating" for cause in causes):
         return Answer.GONE
     if "more than one PodDisruptionBudget" in message:
         return Answer.MANY_BUDGETS
     if status == 429 and "disruption budget" in message:
         stale = any("still being processed" in cause.get("message", "") for cause in causes)
         return Answer.RETRY if stale else Answer.BUDGET
+    return _servers_trouble(error)
+
+
+def _servers_trouble(error: ApiError) -> Answer:
+    message, status = error.message, error.status
     if status == 429:
         return Answer.OVERLOAD
     if status == 409 or (status == 504 and "due to conflicts" in message):

@@ -98,8 +98,11 @@ class _Decider:
             self.wait(Outlook.MOVING, f"{standing.id} is scaling down", *free)
             return
         self._evict_detached(standing, detached)
-        if not attached:
-            return
+        if attached:
+            self._move_attached(standing, attached)
+
+    def _move_attached(self, standing: Standing, attached: list[Pod]) -> None:
+        item = standing.item
         if self.memory.returns[standing.id] >= MAX_RETURNS:
             reason = f"new pods of {standing.id} keep landing on cordoned nodes; narrow its tolerations or nodeName"
             self.wait(Outlook.HOPELESS, reason, *attached)

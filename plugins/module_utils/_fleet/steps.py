@@ -91,6 +91,9 @@ class Survey:
             return self._creation(listed)
         if current.deleting:
             raise InputError(f"Pool {current.name} is being deleted. Wait until it is gone, and run again.")
+        return self._change(listed, lineage, current)
+
+    def _change(self, listed: Listed, lineage: Lineage, current: Pool) -> Step | None:
         request = replace(listed.request, name=current.name, size=None)
         wanted = self.provider.design(request, current)
         if listed.request.size is not None and wanted.scaling is None:  # An autoscaler's moves are no drift.

@@ -80,21 +80,21 @@ def schedule(members: Sequence[Member], rules: Rules) -> list[list[Member]]:
 
 def why_not(member: Member, members: Sequence[Member], rules: Rules) -> str:
     """Empty if this cluster may start."""
-    # A cluster of an earlier wave that never reported has dropped out of the play.
-    failed = [
-        other.name
-        for other in members
-        if other.state in FAILURES or (other.state is State.RUNNING and (other.wave or 0) < (member.wave or 0))
-    ]
-    unproven = [other.name for other in members if other.canary and other.state not in _PASSED]
-    if unproven and not member.canary and set(unproven) & set(failed):
+    failed = [other.name for other in members if _has_failed(other, member.wave or 0)]
+    unproven = [] if member.canary else [other.name for other in members if other.canary and other.state not in _PASSED]
+    if set(unproven) & set(failed):
         return f"the canary {some(name for name in unproven if name in failed)} has failed"
     allowed = scaled(rules.max_failures, len(members), round_up=False)
     if len(failed) > allowed:
         return f"{count(len(failed), 'cluster')} failed ({some(failed)}), and nodepool_max_failures allows {allowed}"
-    if unproven and not member.canary:
+    if unproven:
         return f"the canary {some(unproven)} has not finished"
     earlier = (other for other in members if other.rank < member.rank and other.name not in failed)
     if waiting := [other.name for other in earlier if other.state not in _PASSED]:
         return f"{some(waiting)}, with a lower nodepool_wave, must finish first"
     return ""
+
+
+def _has_failed(member: Member, present_wave: int) -> bool:
+    """A cluster of an earlier wave that never reported has dropped out of the play."""
+    return member.state in FAILURES or (member.state is State.RUNNING and (member.wave or 0) < present_wave)

@@ -76,12 +76,19 @@ class Monitor:
         }
         if in_gap:  # Nothing can be told of a workload's clients while it is dark.
             self._first_seen = {key: seen for key, seen in self._first_seen.items() if key.startswith("gate ")}
+        graces.update(self._gate_troubles(is_moving=moving is not None))
+        self._refuse_lasting(graces)
+        return [trouble.text for trouble in graces]
+
+    def _gate_troubles(self, is_moving: bool) -> Iterator[tuple[Trouble, float]]:
         for gate, reading in self._gates.latest():
-            if reading.problem and (reading.has_data or moving is None):
+            if reading.problem and (reading.has_data or not is_moving):
                 trouble = Trouble(
                     f"gate {gate.name} {reading.has_data}", gate.name, f"gate {gate.name} {reading.problem}"
                 )
-                graces[trouble] = gate.grace if reading.has_data else max(gate.grace, self._rules.grace)
+                yield trouble, gate.grace if reading.has_data else max(gate.grace, self._rules.grace)
+
+    def _refuse_lasting(self, graces: dict[Trouble, float]) -> None:
         now = self._run.clock()
         self._first_seen = {trouble.key: self._first_seen.get(trouble.key, now) for trouble in graces}
         catching_up = self._run.recovered_at and time.monotonic() < self._run.recovered_at + CATCH_UP
@@ -96,7 +103,6 @@ class Monitor:
             if not all(key.startswith("gate ") for key in failed):
                 more += "\nIf that has another cause, list its NAMESPACE/NAME, or the node, in nodepool_health_ignore."
             raise NodePoolError(f"Health is worse than before the migration:{lines}{more}")
-        return [trouble.text for trouble in graces]
 
     def _is_ignored(self, *names: str) -> bool:
         return any(fnmatchcase(name, pattern) for name in names for pattern in self._rules.ignore)

@@ -49,6 +49,18 @@ def find_course(migration: Migration) -> Course | None:
         )
     if blue is None or _left_empty(migration, blue):
         return None
+    _refuse_unfit_pools(migration, blue, green)
+    course = Course(migration.provider.batches(blue, wanted) if request.managed else [Batch(wanted)], "provision")
+    if len(course.batches) > 1 and request.green.size not in (None, course.green.size):
+        raise InputError(
+            f"A hand-over gives {migration.green} {course.green.size} machines, not {request.green.size}. "
+            f"Unset {migration.session.label('size')}, or name further machines in the spec."
+        )
+    return course
+
+
+def _refuse_unfit_pools(migration: Migration, blue: Pool, green: Pool | None) -> None:
+    request = migration.request
     if green and request.managed and not request.green.machine_type and green.machine_type != blue.machine_type:
         raise InputError(
             f"Pool {green.name} exists with machine type {green.machine_type}, not blue's {blue.machine_type}. "
@@ -62,13 +74,6 @@ def find_course(migration: Migration) -> Course | None:
                 f"The migration of {other.describe()} is unfinished and uses one of these pools. Finish it, or roll it "
                 f"back, first: run with nodepool_blue={other.blue} and nodepool_green={other.green}."
             )
-    course = Course(migration.provider.batches(blue, wanted) if request.managed else [Batch(wanted)], "provision")
-    if len(course.batches) > 1 and request.green.size not in (None, course.green.size):
-        raise InputError(
-            f"A hand-over gives {migration.green} {course.green.size} machines, not {request.green.size}. "
-            f"Unset {migration.session.label('size')}, or name further machines in the spec."
-        )
-    return course
 
 
 def adopted(migration: Migration, green: Pool) -> Pool:

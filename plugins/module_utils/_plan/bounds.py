@@ -26,6 +26,9 @@ class Bounds:
     def shortage(self, demand: Demand) -> Refusal | None:
         """Proof that the pods confined to this pod's nodes cannot all fit."""
         own = self._nodes.candidates(demand)
+        return self._port_shortage(demand, own) or self._other_shortage(demand, own)
+
+    def _port_shortage(self, demand: Demand, own: Candidates) -> Refusal | None:
         confined = [item.ports for item, theirs in self._with_ports if theirs.slots and theirs.members <= own.members]
         # Pods on one address and pods on all addresses all exclude each other.
         for port in sorted(
@@ -35,6 +38,9 @@ class Bounds:
             if wanting > (free := sum(not slot.taken_port([port]) for slot in own.slots)):
                 detail = f"{wanting} pods need host port {port[1]}/{port[0]}, which is free on {free} of their nodes"
                 return Refusal("host_port", detail)
+        return None
+
+    def _other_shortage(self, demand: Demand, own: Candidates) -> Refusal | None:
         for driver in {driver for driver, _ in demand.attachments}:
             volumes = {item for other in self._confined(own) for item in other.attachments if item[0] == driver}
             if len(volumes) > (left := sum(max(0, slot.attachments_left(driver)) for slot in own.slots)):

@@ -110,31 +110,37 @@ def _check(item: Classified, pod: Pod, budgets: list[Budget], covered: list[Pod]
         return blocked("budget_sync_failed", cause, "Give it a whole-number minAvailable, which needs no scale.")
     if not budget.observed:  # Only now: a budget that fails to sync is never marked as observed.
         return None
-    successor = item.method is Method.SURGE
-    required = budget.status.get("desiredHealthy", 0)
-    best = max(budget.status.get("expectedPods", 0), sum(not other.detachment for other in covered)) + successor
-    uncounted = not budget.status.get("expectedPods") and not any(
-        other.controller or other.detachment for other in covered
-    )
-    failing = [other for other in covered if _is_failing(other)]
-    if best <= required or uncounted:
-        code, remedy = "budget_zero", "Add a replica, or relax the budget."
-        cause = f"Budget {budget.key} allows no eviction even with every pod healthy"
-        cause += f", and {item.why_no_surge}." if item.why_no_surge else "."
-    elif failing and best - len(failing) <= required:
-        code = "budget_unhealthy"
-        example = f"{failing[0].name}: {failing[0].waiting_reason or 'restarting'}"
-        cause = f"Budget {budget.key} is used up by failing pods ({example})."
-        remedy = "Mend those pods. If all of them fail, unhealthyPodEvictionPolicy: AlwaysAllow lets them move."
-        if _lets_unready_go(budget) and best - sum(other.node not in scenario.leaving for other in failing) > required:
-            remedy = "They move first, and the others follow only if they then recover. Better to mend them now."
-            return Finding("warning", code, subject, cause, remedy)
-    else:
-        return None
+    if not (finding := _exhausted(item, budget, covered, scenario)) or finding.verdict == "warning":
+        return finding
     if operator := _operator(item, pod, budget, scenario.snapshot):
         cause = f"Budget {budget.key} allows no eviction now, but {operator} may open it."
         return Finding("warning", "budget_deferred", subject, cause, "The drain keeps trying, up to the timeout.")
-    return blocked(code, cause, remedy)
+    return blocked(finding.code, finding.cause, finding.remedy)
+
+
+def _exhausted(item: Classified, budget: Budget, covered: list[Pod], scenario: Scenario) -> Finding | None:
+    """Whether the budget would allow no eviction even at the best moment of the move."""
+    subject, required, expected = (
+        str(item.workload.id),
+        budget.status.get("desiredHealthy", 0),
+        budget.status.get("expectedPods", 0),
+    )
+    best = max(expected, sum(not other.detachment for other in covered)) + (item.method is Method.SURGE)
+    uncounted = not expected and not any(other.controller or other.detachment for other in covered)
+    if best <= required or uncounted:
+        cause = f"Budget {budget.key} allows no eviction even with every pod healthy"
+        cause += f", and {item.why_no_surge}." if item.why_no_surge else "."
+        return Finding("blocked", "budget_zero", subject, cause, "Add a replica, or relax the budget.")
+    failing = [other for other in covered if _is_failing(other)]
+    if not failing or best - len(failing) > required:
+        return None
+    example = f"{failing[0].name}: {failing[0].waiting_reason or 'restarting'}"
+    cause = f"Budget {budget.key} is used up by failing pods ({example})."
+    if _lets_unready_go(budget) and best - sum(other.node not in scenario.leaving for other in failing) > required:
+        remedy = "They move first, and the others follow only if they then recover. Better to mend them now."
+        return Finding("warning", "budget_unhealthy", subject, cause, remedy)
+    remedy = "Mend those pods. If all of them fail, unhealthyPodEvictionPolicy: AlwaysAllow lets them move."
+    return Finding("blocked", "budget_unhealthy", subject, cause, remedy)
 
 
 def _is_failing(pod: Pod) -> bool:

@@ -110,18 +110,26 @@ class Dependents:
         return {daemon.workload: daemon for daemon in daemons(self._snapshot)}
 
     def _agents(self) -> Iterator[Finding]:
+        pods = (pod for name in sorted(self._old_names) for pod in self._snapshot.pods_on(name))
+        agents = [pod for pod in pods if pod.ready and is_agent(pod, self._snapshot)]
+        yield from self._last_endpoints(agents)
+        yield from self._last_host_ports(agents)
+
+    def _last_endpoints(self, agents: list[Pod]) -> Iterator[Finding]:
         snapshot = self._snapshot
-        agents = [pod for name in sorted(self._old_names) for pod in snapshot.pods_on(name) if is_agent(pod, snapshot)]
-        services = {item.key: item for pod in agents if pod.ready for item in snapshot.services_of(pod)}
+        services = {item.key: item for pod in agents for item in snapshot.services_of(pod)}
         for key, service in services.items():
             backends = snapshot.backends(key)
             if not any(map(self._serves_afterwards, backends)) and not self._static_pod_is_coming(service, backends):
                 cause = f"It has the last endpoints of Service {key}, and does not serve on any node that stays."
                 yield from (left_behind(snapshot.owner_of(pod)[0], cause, _WIDEN) for pod in backends)
+
+    def _last_host_ports(self, agents: list[Pod]) -> Iterator[Finding]:
+        snapshot = self._snapshot
         for identity, pod in {snapshot.owner_of(pod)[0]: pod for pod in agents if not pod.mirror}.items():
             ports = [str(port["hostPort"]) for port in pod.host_ports if "metrics" not in port.get("name", "")]
             peers = (peer for peer in snapshot.workloads[identity].pods if peer.ready)
-            if ports and pod.ready and not snapshot.services_of(pod) and not any(map(self._serves_afterwards, peers)):
+            if ports and not snapshot.services_of(pod) and not any(map(self._serves_afterwards, peers)):
                 cause = f"Clients reach it on host port {some(ports)}, and it does not serve on any node that stays."
                 yield left_behind(identity, cause, _WIDEN)
 

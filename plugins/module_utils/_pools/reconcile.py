@@ -24,7 +24,7 @@ from .._operations.remove import Target, refuse_unless_harmless, removal_of, rem
 from .._operations.steps import NeedsHelpError, carry_out
 from .._plan.account import ACCOUNT_KINDS
 from .._plan.render import refuse_blockers
-from .._providers.base import Intent, Pool, PoolRequest
+from .._providers.base import Intent, Pool, PoolRequest, Provider
 from .._session import Session
 from .._values import Json
 
@@ -47,16 +47,9 @@ def reconcile_pool(session: Session) -> Json:
 
 
 def ensure_pool(session: Session, request: PoolRequest, like: str | None = None) -> Json:
-    provider, cluster, name = session.provider, session.cluster, request.name
-    pools, deadline = read_pools(session), session.deadline()
-    current = pools.get(name)
-    if current and current.deleting:
-        raise InputError(f"Pool {name} is being deleted. Wait until it is gone, or choose another name.")
-    if not current and like and like not in pools:
-        refuse_other_group(provider, like)
-        raise no_such_pool(like, pools)
-    wanted = provider.design(request, current or pools.get(like or ""))
-    changes = provider.changes(current, wanted) if current else []
+    pools, name = read_pools(session), request.name
+    current, wanted = pools.get(name), _designed(session.provider, pools, request, like)
+    changes = session.provider.changes(current, wanted) if current else []
     if fixed := [change for change in changes if change.fixed]:
         raise InputError(
             f"Pool {name} cannot be changed in place: its {changes_in_words(fixed)}. "
@@ -64,25 +57,41 @@ def ensure_pool(session: Session, request: PoolRequest, like: str | None = None)
         )
     diff = changes_as_diff(changes) if current else {"before": {}, "after": wanted.spec}
     changed = bool(changes or not current)
-    target = _shrink_of(session, current, wanted) if current else None
-    claim = Claim(NODE_POOL, [name], current.nodes if current else ())
     if changed:
-        _refuse_objections(session, claim, Intent(pools, wanted))
+        _change(session, pools, wanted)
+    if session.run.read_only:
+        return {"changed": changed, "diff": diff, "pool": describe(wanted if changed or not current else current)}
+    pool = wait_until_ready(session.provider, session.cluster, name, session.deadline())
+    return {"changed": changed, "diff": diff, "pool": describe(pool)}
+
+
+def _designed(provider: Provider, pools: Mapping[str, Pool], request: PoolRequest, like: str | None) -> Pool:
+    current = pools.get(request.name)
+    if current and current.deleting:
+        raise InputError(f"Pool {request.name} is being deleted. Wait until it is gone, or choose another name.")
+    if not current and like and like not in pools:
+        refuse_other_group(provider, like)
+        raise no_such_pool(like, pools)
+    return provider.design(request, current or pools.get(like or ""))
+
+
+def _change(session: Session, pools: Mapping[str, Pool], wanted: Pool) -> None:
+    provider, cluster, current = session.provider, session.cluster, pools.get(wanted.name)
+    target = _shrink_of(session, current, wanted) if current else None
+    claim = Claim(NODE_POOL, [wanted.name], current.nodes if current else ())
+    _refuse_objections(session, claim, Intent(pools, wanted))
     if target:
         _refuse_harm(session, pools, target)
     if session.run.read_only:
-        return {"changed": changed, "diff": diff, "pool": describe(wanted if changed or not current else current)}
-    if changed:
-        with exclusive(session, claim):
-            if current and target:
-                with _cordoned(session, target.nodes(current)):
-                    remove_nodes(session, target, session.policy)
-                    if target.shrunk_to:
-                        wait_until_ready(provider, cluster, name, deadline)
-            write = provider.update if current else provider.create
-            carry_out(lambda nodes: write(wanted, nodes), cluster, deadline)
-    pool = wait_until_ready(provider, cluster, name, deadline)
-    return {"changed": changed, "diff": diff, "pool": describe(pool)}
+        return
+    with exclusive(session, claim):
+        if current and target:
+            with _cordoned(session, target.nodes(current)):
+                remove_nodes(session, target, session.policy)
+                if target.shrunk_to:
+                    wait_until_ready(provider, cluster, wanted.name, session.deadline())
+        write = provider.update if current else provider.create
+        carry_out(lambda nodes: write(wanted, nodes), cluster, session.deadline())
 
 
 def _shrink_of(session: Session, current: Pool, wanted: Pool) -> Target | None:
