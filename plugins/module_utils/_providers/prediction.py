@@ -32,14 +32,19 @@ def predicted_nodes(
         name = f"{wanted.name}-predicted-{index + 1}"
         zone = zones[index % len(zones)] if zones else None
         sample = next((node for node in samples if node.zone == zone), samples[0] if samples else None)
-        own = {key: value for key, value in (sample.labels if sample else {}).items() if key.startswith(_INHERITED)}
-        if zone:
-            own.update({key: zone for key in own if key.endswith("/zone")} | dict.fromkeys(_ZONE_LABELS, zone))
-        if wanted.machine_type:
-            own.update(dict.fromkeys(_TYPE_LABELS, wanted.machine_type))
+        own = _inherited(sample, zone, wanted.machine_type)
         status: Json = {"conditions": [{"type": "Ready", "status": "True"}]}
         if allocatable:
             status["allocatable"] = dict(allocatable)
         metadata = {"name": name, "labels": {"kubernetes.io/os": "linux", **own, **labels, HOSTNAME_LABEL: name}}
         nodes.append(Node({"metadata": metadata, "spec": {"taints": list(taints)}, "status": status}))
     return nodes
+
+
+def _inherited(sample: Node | None, zone: str | None, machine_type: str | None) -> dict[str, str]:
+    labels = {key: value for key, value in (sample.labels if sample else {}).items() if key.startswith(_INHERITED)}
+    if zone:
+        labels.update({key: zone for key in labels if key.endswith("/zone")} | dict.fromkeys(_ZONE_LABELS, zone))
+    if machine_type:
+        labels.update(dict.fromkeys(_TYPE_LABELS, machine_type))
+    return labels

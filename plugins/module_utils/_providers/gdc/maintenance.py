@@ -27,11 +27,7 @@ def set_maintenance(session: Session) -> Json:
     update, is_wanted = ClusterUpdate(session), session.params["state"] == "present"
     nodes = NodeSelection(session.params).checked(session.cluster.load([kinds.NODES]))
     names = [node.name for node in nodes]
-    machines = [machine for pool in update.site.all_pools() for machine in pool.spec.get("nodes") or ()]
-    found = {node.name: machine["address"] for machine in machines if (node := node_at(machine, nodes))}
-    if strangers := [name for name in names if name not in found]:
-        raise InputError(f"{some(strangers)} is in no pool of cluster {update.site.name}. Check the names.")
-    edits = [Edit("Cluster", update.site.name, partial(with_maintenance, list(found.values()), is_wanted))]
+    edits = [Edit("Cluster", update.site.name, partial(with_maintenance, _addresses(update, nodes), is_wanted))]
     if diff := update.diff(edits):
         if is_wanted and (down := [node.name for node in nodes if not node.ready]):
             raise InputError(f"Only Ready nodes can enter maintenance, and {some(down)} is not. See dead_node.")
@@ -53,3 +49,11 @@ def set_maintenance(session: Session) -> Json:
         update.until(has_followed)
     result = result or update.set_nodes(names, "schedulable")
     return {"changed": bool(diff or result["changed"]), "diff": diff, "nodes": names, "moved": result["moved"]}
+
+
+def _addresses(update: ClusterUpdate, nodes: Sequence[Node]) -> list[str]:
+    machines = [machine for pool in update.site.all_pools() for machine in pool.spec.get("nodes") or ()]
+    found = {node.name: machine["address"] for machine in machines if (node := node_at(machine, nodes))}
+    if strangers := [node.name for node in nodes if node.name not in found]:
+        raise InputError(f"{some(strangers)} is in no pool of cluster {update.site.name}. Check the names.")
+    return list(found.values())

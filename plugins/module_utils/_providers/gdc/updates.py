@@ -87,7 +87,9 @@ class ClusterUpdate:
         if both := set(members) & set(addresses(after["loadBalancer"])):
             raise InputError(f"{min(both)} cannot be in both the control-plane and the load-balancer pool. Keep one.")
         self.refuse_if_taken({a for key in after for a in addresses(after[key]) if a not in addresses(before[key])})
-        leaving = _leaving(live, wanted)
+        self._check_leaving(_leaving(live, wanted), wanted, nodes, needs_empty_nodes)
+
+    def _check_leaving(self, leaving: list[Machine], wanted: Json, nodes: list[Node], needs_empty_nodes: bool) -> None:
         peers = [
             item for peer in at(wanted, "loadBalancer.bgpPeers") or () for item in peer.get("controlPlaneNodes", ())
         ]

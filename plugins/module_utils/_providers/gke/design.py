@@ -72,6 +72,23 @@ class Designer:
         )
         return current.size
 
+    def _size_like(self, name: str, like: Pool | None, spec: Json, limits: tuple[float, float], is_capped: bool) -> int:
+        zones, (low, high) = len(spec["locations"]), limits
+        # The autoscaler does not grow a pool to its minimum, so the pool must start there.
+        live = (len(like.nodes) or like.size) if like else zones
+        per_zone = math.ceil(max(live, low) / zones)
+        if like and like.nodes and like.spec.get("locations") == spec["locations"]:
+            # Pods with zonal disks cannot change zone, so each zone gets the room of the fullest.
+            fullest = max(Counter(node.zone for node in like.nodes).values())
+            per_zone = max(per_zone, int(min(fullest, high / zones)))
+        size = zones * (int(min(per_zone, max(high / zones, 1))) if is_capped else per_zone)
+        if like and size != live:
+            self.warn(
+                f"Pool {name} starts with {count(size, 'node')}, {size // zones} in each zone, where {like.name} "
+                f"has {live}: GKE gives every zone the same number, within the autoscaler's limits."
+            )
+        return size
+
     def _first_size(self, name: str, asked: int | None, like: Pool | None, spec: Json, overrides: Json) -> int:
         zones = len(spec["locations"])
         scaling = spec["autoscaling"] if at(spec, "autoscaling.enabled") else None
@@ -81,19 +98,7 @@ class Designer:
             any(given.get(key) is not None for key in keys) for keys in zip(_PER_ZONE, _TOTAL, strict=True)
         )
         if asked is None:
-            # The autoscaler does not grow a pool to its minimum, so the pool must start there.
-            live = (len(like.nodes) or like.size) if like else zones
-            per_zone = math.ceil(max(live, low) / zones)
-            if like and like.nodes and like.spec.get("locations") == spec["locations"]:
-                # Pods with zonal disks cannot change zone, so each zone gets the room of the fullest.
-                fullest = max(Counter(node.zone for node in like.nodes).values())
-                per_zone = max(per_zone, int(min(fullest, high / zones)))
-            size = zones * (int(min(per_zone, max(high / zones, 1))) if given_high else per_zone)
-            if like and size != live:
-                self.warn(
-                    f"Pool {name} starts with {count(size, 'node')}, {size // zones} in each zone, where {like.name} "
-                    f"has {live}: GKE gives every zone the same number, within the autoscaler's limits."
-                )
+            size = self._size_like(name, like, spec, (low, high), given_high)
         else:
             size = self._divisible(name, asked, zones)
             if (given_low and size < low) or (given_high and asked > high):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..._kube.objects import EXCLUDE_FROM_BALANCERS, Node
-from ..._values import Json, at
+from ..._values import Json, at, merged
 from ..base import Pool
 from ..prediction import predicted_nodes
 from .autopilot import POOL_LABEL
@@ -60,17 +60,28 @@ def predict(wanted: Pool, like: Pool | None, machine: MachineType | None, cluste
     config: Json = wanted.spec["config"]
     sample = like.nodes[0] if like and like.nodes else None
     arm = bool(machine and machine.arm) or bool(re.fullmatch(r"[a-z][0-9]+a|a4x", family(wanted)))
-    windows = (config.get("image_type") or "").startswith("WINDOWS")
     gpus = config.get("accelerators") or (machine.gpus if machine else ())
     pods = max_pods(wanted, cluster)
     # Add-ons choose nodes by labels that GKE sets for the whole cluster.
     declared = (at(like.spec, "config.labels") or {}) if like else {}
+    shared = (
+        {key: sample.labels[key] for key in sample.labels.keys() - declared if _GKE_LABEL.match(key)} if sample else {}
+    )
+    labels = merged(shared, _own_labels(wanted, arm, gpus, pods))
+    allocatable = _allocatable(
+        wanted, like, sample.status.get("allocatable", {}) if sample else {}, machine, gpus, pods
+    )
+    taints = _taints(config, labels, bool(gpus), cluster)
+    return predicted_nodes(
+        wanted, like, labels | (config.get("labels") or {}), taints, allocatable, wanted.spec["locations"]
+    )
+
+
+def _own_labels(wanted: Pool, arm: bool, gpus: Sequence[Json], pods: int) -> dict[str, str | None]:
+    """None for one that such a node lacks."""
+    config: Json = wanted.spec["config"]
+    windows = (config.get("image_type") or "").startswith("WINDOWS")
     labels: dict[str, str | None] = {
-        key: value
-        for key, value in (sample.labels if sample else {}).items()
-        if _GKE_LABEL.match(key) and key not in declared
-    }
-    labels |= {
         POOL_LABEL: wanted.name,
         f"{_OWN}machine-family": family(wanted),
         f"{_OWN}gke-max-pods-per-node": str(pods),
@@ -89,22 +100,23 @@ def predict(wanted: Pool, like: Pool | None, machine: MachineType | None, cluste
         labels[f"{_OWN}gke-boot-disk"] = config["disk_type"]
     if mode := at(config, "workload_metadata_config.mode"):
         labels["iam.gke.io/gke-metadata-server-enabled"] = "true" if mode == "GKE_METADATA" else None
+    return labels
+
+
+def _taints(config: Json, labels: dict[str, str], has_gpus: bool, cluster: Json) -> list[Json]:
+    arm, windows = labels["kubernetes.io/arch"] == "arm64", labels["kubernetes.io/os"] == "windows"
     # GKE keeps other pods off GPUs only where they have somewhere else to go.
     has_plain_pool = any(not at(pool, "config.accelerators") for pool in cluster.get("node_pools", ()))
     automatic = {
-        GPU: "present" if gpus and has_plain_pool else None,
+        GPU: "present" if has_gpus and has_plain_pool else None,
         "kubernetes.io/arch": "arm64"
         if arm and at(config, "taint_config.architecture_taint_behavior") != "NONE"
         else None,
         "node.kubernetes.io/os": "windows" if windows else None,
-        SANDBOX_KEY: labels[SANDBOX_KEY],
+        SANDBOX_KEY: labels.get(SANDBOX_KEY),
     }
     taints = [{**taint, "effect": _EFFECTS.get(taint["effect"], "NoSchedule")} for taint in config.get("taints") or ()]
-    taints += [{"key": key, "value": value, "effect": "NoSchedule"} for key, value in automatic.items() if value]
-    seen: Json = sample.status.get("allocatable", {}) if sample else {}
-    allocatable = _allocatable(wanted, like, seen, machine, gpus, pods)
-    present = {key: value for key, value in labels.items() if value is not None} | (config.get("labels") or {})
-    return predicted_nodes(wanted, like, present, taints, allocatable, wanted.spec["locations"])
+    return taints + [{"key": key, "value": value, "effect": "NoSchedule"} for key, value in automatic.items() if value]
 
 
 def _allocatable(

@@ -58,6 +58,10 @@ class Operations:
         if sent and time.monotonic() < sent.give_up_at:
             return Waiting(f"the reply to the request to {sent.action} was lost; looking for its operation")
         self._sent.pop(pool, None)
+        return self._running(pool, on_pool, methods, others)
+
+    def _running(self, pool: str, on_pool: list[Json], methods: Collection[str], others: bool) -> Waiting | None:
+        """One that an earlier run, or someone else, has started."""
         for item in on_pool:
             # The types of a create, a resize and a deletion are named after their methods.
             method = str(item.get("operation_type")).lower()

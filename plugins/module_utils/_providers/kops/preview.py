@@ -59,12 +59,21 @@ def parse_preview(text: str) -> list[Entry]:
     lines = text.replace("\r\n", "\n").rstrip().split("\n")
     if lines[-1] not in (_PENDING, _CLEAN):
         raise PreviewError("it has no closing line")
+    entries = _entries(lines[:-1])
+    if lines[-1] == _PENDING and not entries:
+        raise PreviewError("it announces changes, but lists none")
+    if lines[-1] == _CLEAN and any(item.action != "prune" for item in entries):
+        raise PreviewError("it lists changes, but announces none")
+    return entries
+
+
+def _entries(lines: list[str]) -> list[Entry]:
     entries: list[Entry] = []
     action: Action | None = None
     entry: Entry | None = None
     value: list[str] | None = None
     previous = ""
-    for number, line in enumerate(lines[:-1], 1):
+    for number, line in enumerate(lines, 1):
         if line in _HEADINGS:
             action, entry, value = _HEADINGS[line], None, None
         elif not line:
@@ -90,8 +99,4 @@ def parse_preview(text: str) -> list[Entry]:
         else:
             raise PreviewError(f"line {number} is not understood")
         previous = line
-    if lines[-1] == _PENDING and not entries:
-        raise PreviewError("it announces changes, but lists none")
-    if lines[-1] == _CLEAN and any(item.action != "prune" for item in entries):
-        raise PreviewError("it lists changes, but announces none")
     return entries

@@ -81,6 +81,16 @@ class KopsProvider(Provider):
             changes.append(Change("size", current.machines, wanted.size))
         return changes
 
+    def _review_leaving(self, leaving: Pool) -> list[Finding]:
+        may_scale = not leaving.scaling and leaving.min_size != leaving.max_size
+        if may_scale and (
+            _AUTOSCALER_TAG in leaving.spec.get("cloudLabels", {}) or self._groups.is_listed(leaving.spec)
+        ):
+            cause = "Its autoscaler cannot be turned off from here, and may add nodes while it is drained."
+            remedy = "Those are drained too before it is deleted."
+            return [Finding("warning", "kops_autoscaler", f"Pool {leaving.name}", cause, remedy)]
+        return []
+
     def review(self, intent: Intent) -> list[Finding]:
         wanted, leaving = intent.wanted, intent.leaving
         current = intent.pools.get(wanted.name) if wanted else None
@@ -88,12 +98,7 @@ class KopsProvider(Provider):
         if not intent.managed or (not leaving and (not wanted or is_settled)):
             return []
         findings = list(self._review_wanted(wanted, current)) if wanted else []
-        if leaving and not leaving.scaling and leaving.min_size != leaving.max_size:
-            tagged = _AUTOSCALER_TAG in leaving.spec.get("cloudLabels", {})
-            if tagged or self._groups.is_listed(leaving.spec):
-                cause = "Its autoscaler cannot be turned off from here, and may add nodes while it is drained."
-                remedy = "Those are drained too before it is deleted."
-                findings.append(Finding("warning", "kops_autoscaler", f"Pool {leaving.name}", cause, remedy))
+        findings += self._review_leaving(leaving) if leaving else ()
         if not self._direct:
             cause = "Terraform applies this cluster, so the run stops whenever there is something to apply."
             return [*findings, Finding("warning", "kops_terraform", "Cluster", cause, "Look for drift in its plan.")]

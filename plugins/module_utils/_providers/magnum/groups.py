@@ -24,6 +24,7 @@ _FIELDS: Json = {
     "node_labels": dict,
     "node_taints": list,
 }
+_EMPTY = {LOW: 0, SIZE: 1}
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,7 @@ class Groups:
             raise InputError("On Magnum the cluster's template sets the version. Remove version, and upgrade that.")
         overrides = typed_fields(request.spec, _FIELDS, "a Magnum node group")
         overrides = with_option(with_option(overrides, "flavor_id", request.machine_type), SIZE, request.size)
-        inherited = base.spec if base else {LOW: 0, SIZE: 1}
-        spec = merged(inherited, overrides)
+        spec = merged(base.spec if base else _EMPTY, overrides)
         if not spec.get("flavor_id"):
             raise InputError(f"Pool {request.name} needs a flavor. Set machine_type, or copy another pool with like.")
         if spec.get("role") == "master":
@@ -78,6 +78,10 @@ class Groups:
             )
         if "labels" in spec:  # Magnum stores them as text.
             spec["labels"] = {key: as_text(value) for key, value in spec["labels"].items()}
+        return self._pool(request.name, self._sized(spec, overrides, base, is_new))
+
+    def _sized(self, spec: Json, overrides: Json, base: Pool | None, is_new: bool) -> Json:
+        inherited = base.spec if base else _EMPTY
         size = (len(base.nodes) or base.size) if base and is_new else inherited[SIZE]
         ceiling = base.max_size if base and base.max_size is not None else 1 << 30
         asked = (overrides.get(LOW), overrides.get(SIZE), overrides.get(HIGH))
@@ -87,7 +91,7 @@ class Groups:
         spec.update({LOW: max(low, self.driver.smallest_group), SIZE: size})
         if HIGH in spec or (self.sized_by_bounds and (is_new or size != inherited[SIZE])):
             spec[HIGH] = high if HIGH in spec or base else size
-        return self._pool(request.name, spec)
+        return spec
 
     def _pool(self, name: str, spec: Json) -> Pool:
         high = self.driver.maximum(spec) if self.autoscaled else spec.get(HIGH)
