@@ -33,14 +33,18 @@ lint: sanity ## Linters and types only
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	PYTHONPATH=collections $(BIN)/lint-imports --no-cache
+	! $(BIN)/radon cc --min D --show-complexity plugins | grep -v 'classify' | grep .
+	$(BIN)/antsibull-changelog lint
 	$(BIN)/ansible-lint --offline </dev/null
 
-sanity: $(TOOLS) ## Build the collection, and run ansible-test's offline sanity tests on it
+sanity: $(TOOLS) ## Build the collection, and run ansible-test's sanity tests on it
 	work=$$(mktemp -d) && trap 'rm -rf "$$work"' EXIT && built="$$work/ansible_collections/bluegreen/nodepool" && \
 	$(BIN)/ansible-galaxy collection build --output-path "$$work" </dev/null && \
 	mkdir -p "$$built" && tar -xzf "$$work"/*.tar.gz -C "$$built" && cd "$$built" && \
 	$(BIN)/ansible-test sanity --local --python $$($(BIN)/python -c 'import sys; print(*sys.version_info[:2], sep=".")') \
-		$(addprefix --test ,$(OFFLINE_SANITY)) </dev/null
+		$(addprefix --test ,$(OFFLINE_SANITY)) </dev/null && \
+	$(CURDIR)/tests/release/sanity.sh </dev/null
 
 test-slow: $(TOOLS) ## The tests that `make test` leaves out
 	$(PYTEST) -m slow $(wildcard tests/unit tests/integration)

@@ -1,7 +1,7 @@
 ---
 namespace: bluegreen
 name: nodepool
-version: 1.0.0
+version: 2.0.0
 readme: README.md
 authors:
   - The bluegreen.nodepool contributors

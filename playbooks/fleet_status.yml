@@ -10,4 +10,3 @@
     - name: Show the fleet's pools, versions and unfinished work
       ansible.builtin.import_role:
         name: bluegreen.nodepool.fleet_status
-        rolespec_validate: false

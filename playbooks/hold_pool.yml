@@ -10,4 +10,3 @@
     - name: Make a stopped migration safe
       ansible.builtin.import_role:
         name: bluegreen.nodepool.hold_pool
-        rolespec_validate: false

@@ -18,14 +18,12 @@
         - name: Plan
           ansible.builtin.include_role:
             name: bluegreen.nodepool.{{ __nodepool_job }}
-            tasks_from: plan.yml
-            rolespec_validate: false
+            tasks_from: plan
       rescue:
         - name: Note the failure
           ansible.builtin.include_role:
             name: bluegreen.nodepool.common
             tasks_from: note_failure.yml
-            rolespec_validate: false
 
 - name: Form the waves
   hosts: "{{ nodepool_hosts | default('clusters', true) }}"
@@ -75,8 +73,7 @@
         - name: Change the cluster
           ansible.builtin.include_role:
             name: bluegreen.nodepool.{{ __nodepool_job }}
-            tasks_from: run.yml
-            rolespec_validate: false
+            tasks_from: run
 
         - name: Note what is left
           ansible.builtin.set_fact:
@@ -89,7 +86,6 @@
           ansible.builtin.include_role:
             name: bluegreen.nodepool.common
             tasks_from: note_failure.yml
-            rolespec_validate: false
 
 - name: Report on the fleet
   hosts: "{{ nodepool_hosts | default('clusters', true) }}"

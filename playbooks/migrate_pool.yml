@@ -10,4 +10,3 @@
     - name: Replace a node pool without an outage
       ansible.builtin.import_role:
         name: bluegreen.nodepool.migrate_pool
-        rolespec_validate: false

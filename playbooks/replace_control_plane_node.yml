@@ -10,4 +10,3 @@
     - name: Replace control-plane machines
       ansible.builtin.import_role:
         name: bluegreen.nodepool.replace_control_plane_node
-        rolespec_validate: false

@@ -10,4 +10,3 @@
     - name: Go back to blue
       ansible.builtin.import_role:
         name: bluegreen.nodepool.rollback_pool
-        rolespec_validate: false

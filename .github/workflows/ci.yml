@@ -50,7 +50,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [test-slow, chaos, demo PROVIDER=fleet, bench-fleet]
+        target: [test-slow, chaos, harm, demo PROVIDER=fleet, bench-fleet]
     steps:
       - uses: actions/checkout@v4
         with:

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
-from ..plugin_utils._action import LiveAction
+from ..plugin_utils._phases import PhaseAction
 
 
-class ActionModule(LiveAction):
+class ActionModule(PhaseAction):
     module = "node_pool"

@@ -3,11 +3,20 @@
 
 from __future__ import annotations
 
+import json
+
+from ..module_utils._declare import Spec, documented
+from ..module_utils._options import common, migration, modules
+
+
+def _fragment(spec: Spec, **more: list[str]) -> str:
+    return json.dumps({"options": documented(spec), **more})
+
 
 class ModuleDocFragment:
     DOCUMENTATION = r"""
 author:
-  - The bluegreen.nodepool contributors
+  - The bluegreen.nodepool contributors (!UNKNOWN)
 options: {}
 attributes:
   check_mode:
@@ -21,26 +30,21 @@ attributes:
     support: full
 """
 
-    CONSENT = r"""
-options:
-  allow:
-    description:
-      - Consents, each C(KIND) or C(KIND:namespace/name) with globs. A finding prints the one that lifts it.
-      - The kinds are C(downtime), C(unmanaged_pods), C(local_data), C(left_behind), C(interrupt), C(strict_budget),
-        C(override_budget) (only with a name), C(unschedulable), C(irreversible_cordon) and C(drift).
-    type: list
-    elements: str
-    default: []
-"""
-
-    CHANGING = r"""
-options:
-  timeout:
-    description: How long the work may take; in a migration, each phase but the soak. A timeout is a failure.
-    type: str
-    default: 1h
-  namespace:
-    description: Where the lock and the records of migrations are kept.
-    type: str
-    default: kube-system
-"""
+    CONNECTION = _fragment(
+        common.CONNECTION,
+        requirements=["python >= 3.11", "kubernetes >= 30.1"],
+        notes=["A duration is a number of seconds, or text such as C(45s), C(10m), C(1h30m) or C(2d)."],
+    )
+    CONSENT = _fragment(common.CONSENT)
+    NAMESPACE = _fragment(common.NAMESPACE)
+    CHANGING = _fragment(common.CHANGING)
+    NODES = _fragment(common.NODES)
+    CAN_GROW = _fragment(common.CAN_GROW)
+    DRAIN = _fragment(common.DRAIN)
+    FLEET_JOB = _fragment(common.FLEET_JOB)
+    MIGRATION = _fragment(migration.MIGRATION_OWN)
+    PROVIDER = _fragment(modules.PROVIDER)
+    GDC = _fragment(modules.GDC)
+    METAL = _fragment(modules.METAL)
+    POOL_JOIN = _fragment(modules.POOL_JOIN)
+    DRAIN_JOIN = _fragment(modules.DRAIN_JOIN)

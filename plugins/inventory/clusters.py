@@ -78,11 +78,11 @@ from ansible.utils.unsafe_proxy import wrap_var
 
 from ..module_utils._errors import NodePoolError
 from ..module_utils._files import is_path
-from ..module_utils._fleet.discovery import discover
 from ..module_utils._kube.client import KubeClient
 from ..module_utils._kube.connection import connection_from, read_kubeconfig
 from ..module_utils._run import Run
 from ..module_utils._values import Json, one_line, some
+from ..plugin_utils._discovery import discover
 
 _GCLOUD_CONTEXT = re.compile(r"gke_(?P<project>[^_]+)_(?P<location>[^_]+)_(?P<cluster>[^_]+)")
 _PATIENCE = 10.0

@@ -5,12 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 
-class NodePoolError(Exception):
+class ReportedError(Exception):
     """Its text names the cause and the remedy; `details` join the module's result."""
 
     def __init__(self, message: str, **details: Any) -> None:
         super().__init__(message)
         self.details = details
+
+
+class NodePoolError(ReportedError):
+    """The work has failed, and whoever catches this may tidy up."""
 
 
 class InputError(NodePoolError):
@@ -27,5 +31,5 @@ class TimedOutError(NodePoolError):
     """A wait outlasted its deadline."""
 
 
-class MustStopError(NodePoolError):
+class MustStopError(ReportedError):
     """This run may write nothing more, not even to tidy up: it was cancelled or has lost the lock."""

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
 import os
 import re
+import shutil
+from functools import partial
 from typing import Any
 
 from ._errors import InputError, MissingLibraryError
@@ -23,7 +24,7 @@ def is_path(source: object) -> bool:
     return not _CONTENT.search(source.strip()) or os.path.exists(source)
 
 
-def read_text(path: str, what: str) -> str:
+def read_file(path: str, what: str) -> bytes:
     if not is_path(path):
         raise InputError(f"The {what} is given as content, where a path is needed. Give the path of its file.")
     try:
@@ -35,47 +36,48 @@ def read_text(path: str, what: str) -> str:
         ) from None
     if len(data) > MAX_BYTES:
         raise InputError(f"The {what} {path} is larger than the limit of {MAX_BYTES >> 20} MiB. Check the path.")
-    # PowerShell's `>` writes UTF-16.
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError:
-        raise InputError(f"The {what} {path} is not UTF-8 text. Save it as UTF-8.") from None
+    return data
 
 
-def replace_file(path: str, text: str) -> None:
+def replace_file(path: str, data: bytes, like: str | None = None) -> None:
+    """`like` is a file whose mode and owner it gets."""
     os.makedirs(os.path.dirname(path), exist_ok=True)
     unfinished = f"{path}.{os.getpid()}.tmp"
     try:
-        with open(unfinished, "w", encoding="utf-8", errors="replace") as file:
-            file.write(text)
+        with open(unfinished, "wb", opener=partial(os.open, mode=0o600 if like else 0o666)) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if like:
+            shutil.copymode(like, unfinished)
+            with contextlib.suppress(OSError):  # Only root may give a file away.
+                os.chown(unfinished, os.stat(like).st_uid, os.stat(like).st_gid)
         os.replace(unfinished, path)
     finally:
         with contextlib.suppress(FileNotFoundError):
             os.remove(unfinished)
 
 
-def parse_yaml(text: str, what: str) -> list[Any]:
-    """Every document of `text`. Errors give a line number but never quote the line, which may hold a secret."""
+def parse_yaml(source: str | bytes, what: str) -> list[Any]:
+    """Every document. Errors give a line number but never quote the line, which may hold a secret."""
     try:
         import yaml
     except ImportError:
         raise MissingLibraryError("PyYAML") from None
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    text = "".join(text)  # The C parser refuses the subclasses of str that Ansible hands out.
     try:
-        _check_shape(yaml.parse(text, loader), what)
-        return [document for document in yaml.load_all(text, loader) if document is not None]
+        data = source.encode() if isinstance(source, str) else source
+        _check_shape(yaml.parse(data, loader), what)
+        return [document for document in yaml.load_all(data, loader) if document is not None]
+    except yaml.reader.ReaderError:
+        raise InputError(f"The {what} is not UTF-8 text, or holds a control character. Save it as UTF-8.") from None
     except (yaml.YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
-        where = f" at line {mark.line + 1}{_paste_damage(text, mark.line)}" if mark else ""
-        raise InputError(f"The {what} is not valid YAML{where}. Repair it, or fetch it again.") from None
-
-
-def _paste_damage(text: str, line: int) -> str:
-    nearby = "\n".join(text.splitlines()[max(line - 1, 0) : line + 1])
-    marks = {"```": "a Markdown fence", "\t": "a tab", "\u00a0": "a non-breaking space"}
-    return next((f", near {name}" for mark, name in marks.items() if mark in nearby), "")
+        where = f" at line {mark.line + 1}" if mark else ""
+        raise InputError(
+            f"The {what} is not valid YAML{where}. Look for a tab, a non-breaking space or a Markdown fence there, "
+            "or fetch it again."
+        ) from None
 
 
 def _check_shape(events: Any, what: str) -> None:

@@ -1,16 +1,23 @@
-"""What a plan reports, and the consents that let a blocker through."""
+"""What a check reports, how that is shown, and the consents that let a blocker through."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Literal
 
 from ._errors import InputError
-from ._values import parse_choice
+from ._values import count, one_line, parse_choice, some
 
 Verdict = Literal["blocked", "warning"]
+
+_CAUSES_SHOWN = {"blocked": 10, "warning": 2}
+_MOST_CONSENTS_BY_NAME = 10
+# It blocks only once the consent `unschedulable` is given, so its own consent is offered along with that.
+OFFERED = "budget_stranded"
 
 CONSENT_KINDS = (
     "downtime",
@@ -64,7 +71,78 @@ class Consents:
         )
 
     def applied_to(self, finding: Finding) -> Finding:
-        kind, _, name = (finding.consent or "").partition(":")
+        kind, _sep, name = (finding.consent or "").partition(":")
         if finding.verdict == "blocked" and self.allow(kind, name):
             return replace(finding, verdict="warning", remedy=f"Allowed by the consent {kind}.", consent=None)
         return finding
+
+
+@dataclass
+class Group:
+    """Findings that share a verdict, a code and a remedy."""
+
+    verdict: str
+    code: str
+    remedy: str
+    causes: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    """The subjects of each cause."""
+    commands: list[str] = field(default_factory=list)
+
+
+def grouped(findings: Sequence[Finding]) -> list[Group]:
+    """Blockers first; then warnings, those about few objects before those about many."""
+    groups: dict[tuple[str, str, str], Group] = {}
+    for finding in findings:
+        key = (finding.verdict, finding.code, finding.remedy)
+        group = groups.setdefault(key, Group(*key))
+        group.causes[finding.cause].append(finding.subject)
+        group.commands += [finding.command] if finding.command else []
+    return sorted(groups.values(), key=lambda group: (group.verdict, sum(map(len, group.causes.values())), group.code))
+
+
+def consents_needed(findings: Sequence[Finding], given: Consents | None = None) -> list[str]:
+    """The whole value for `allow` that lets these blockers through; empty if no consent would help."""
+    scopes: dict[str, dict[str, None]] = defaultdict(dict)
+    for finding in findings:
+        if finding.consent and (finding.verdict == "blocked" or finding.code == OFFERED):
+            by_name = finding.code == "essential_gap" or finding.consent.startswith("override_budget:")
+            scopes[finding.consent if by_name else finding.consent.partition("/")[0] + "/*"][finding.consent] = None
+    needed = [line for scope, own in scopes.items() for line in ([scope] if len(own) > _MOST_CONSENTS_BY_NAME else own)]
+    kept = [f"{kind}:{pattern}" if pattern else kind for kind, pattern in (given.entries if given else ())]
+    return list(dict.fromkeys([*kept, *sorted(needed)])) if needed else []
+
+
+def _group_lines(group: Group) -> Iterator[str]:
+    yield f"{group.verdict.upper()} {group.code}"
+    causes, shown = list(group.causes.items()), _CAUSES_SHOWN[group.verdict]
+    for cause, subjects in causes[:shown]:
+        yield f"  {some(subjects, min(shown + 1, 5))}: {cause}"
+    if rest := [subject for _unused, subjects in causes[shown:] for subject in subjects]:
+        yield f"  Likewise {some(rest)}."
+    yield f"  -> {group.remedy}"
+    yield from (f"     {command}" for command in group.commands)
+
+
+def finding_lines(
+    findings: Sequence[Finding], given: Consents | None = None, option: str = "nodepool_allow"
+) -> list[str]:
+    lines = [line for group in grouped(findings) for line in _group_lines(group)]
+    if needed := consents_needed(findings, given):
+        pending = " (unschedulable leaves pods Pending)" * any(line.startswith("unschedulable") for line in needed)
+        lines += [f"To accept these costs instead of mending them{pending}, set:", f"  {option}: {json.dumps(needed)}"]
+    # Other people's text is in there, and must not steer the terminal.
+    return [" " * (len(line) - len(line.lstrip(" "))) + one_line(line, len(line)) for line in lines]
+
+
+def refuse_blockers(
+    headline: str, findings: Iterable[Finding], given: Consents | None = None, option: str = "nodepool_allow"
+) -> None:
+    if blockers := [finding for finding in dict.fromkeys(findings) if finding.verdict == "blocked"]:
+        raise InputError("\n".join([headline, *finding_lines(blockers, given, option)]))
+
+
+def verdict_line(findings: Sequence[Finding]) -> str:
+    groups = grouped(findings)
+    blockers = sum(group.verdict == "blocked" for group in groups)
+    warnings = count(len(groups) - blockers, "warning")
+    return f"Blocked: {count(blockers, 'blocker')}, {warnings}." if blockers else f"Nothing blocks it; {warnings}."

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 
 from ._commands import assignments
 from ._errors import MustStopError, TimedOutError
-from ._kube.pin import Pin
+from ._pin import Pin
 from ._secrets import MASK
 from ._values import format_duration, one_line
 

@@ -61,12 +61,12 @@ def _unless_name(value: Any, found: set[str]) -> Any:
 def _url(value: Any, found: set[str]) -> Any:
     text = str(value)
     if login := _USER_INFO.match(text):
-        user, _, password = login[2].partition(":")
+        user, _sep, password = login[2].partition(":")
         if secret := password or (len(user) >= _SHORTEST_PIECE and user):
             found.update(spellings(secret), spellings(unquote(secret)))
         text = f"{login[1] or ''}{MASK}@{text[login.end() :]}"
-    address, _, query = text.partition("?")
-    for name, _, item in (pair.partition("=") for pair in query.split("&")):
+    address, _sep, query = text.partition("?")
+    for name, _sep, item in (pair.partition("=") for pair in query.split("&")):
         is_named = re.search("(?i)auth|key|pass|sec|sig|tok", name)
         if len(item or name) >= (_SHORTEST_PIECE if is_named else _SHORTEST_UNNAMED):
             found.update(spellings(item or name), spellings(unquote(item or name)))
@@ -95,6 +95,8 @@ def _openstack(prefix: str) -> dict[str, Hide]:
     }
 
 
+_PLACES = ("", "migration.")
+"""A module that joins a migration has that one's options too."""
 SEALED = tuple(f"{spec}.config.metadata" for spec in ("spec", "green_spec", "pools.*.spec", "request.spec"))
 """Secrets that are part of a pool's design. The work sees only their digests."""
 
@@ -114,7 +116,7 @@ SECRETS: dict[str, Hide] = {
 
 def hidden(options: Json, found: set[str]) -> Json:
     """The options as they may be shown or logged."""
-    for path, hide in SECRETS.items():
+    for path, hide in ((place + path, hide) for place in _PLACES for path, hide in SECRETS.items()):
         # Where text stands in place of a map, a secret may be anywhere in it.
         options = _replaced(options, path.split("."), partial(hide, found=found), partial(_document, found=found))
     return options
@@ -154,7 +156,7 @@ def unsealed(options: Json, originals: Mapping[str, str]) -> Json:
 
 
 def _with_designs(options: Json, change: Callable[[Any], Any]) -> Json:
-    for path in SEALED:
+    for path in (place + path for place in _PLACES for path in SEALED):
         options = _replaced(options, path.split("."), change, lambda value: value)
     return options
 

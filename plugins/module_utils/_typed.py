@@ -29,8 +29,9 @@ def _checked(kind: Any, value: Any) -> Any:
         return kind(**{name: _checked(hints[name], item) for name, item in value.items()})
     if origin is dict:
         return {key: _checked(arguments[1], item) for key, item in value.items()}
-    if origin is list and type(value) is list:
+    if origin is list and isinstance(value, list):
         return [_checked(arguments[0], item) for item in value]
-    if type(value) in (int, float) and math.isfinite(value) if kind is float else type(value) is kind:
+    given = type(value)  # Exactly, since a bool is an int.
+    if given in (int, float) and math.isfinite(value) if kind is float else given is kind:
         return value
     raise TypeError(kind)

@@ -49,6 +49,14 @@ def format_time(timestamp: float, precision: str = "seconds") -> str:
     return datetime.fromtimestamp(timestamp, UTC).isoformat(timespec=precision).replace("+00:00", "Z")
 
 
+def parse_share(value: object, option: str, least: int = 0) -> int | str:
+    """A count, or a percentage such as `25%`."""
+    match = re.fullmatch(r"([0-9]{1,9}) ?(%?)", str(value).strip())
+    if not match or int(match[1]) < least or (match[2] and int(match[1]) > 100):
+        raise InputError(f"{option} is {value!r}. Set it to a whole number, {least} or more, or a share such as 25%.")
+    return f"{int(match[1])}%" if match[2] else int(match[1])
+
+
 def parse_choice(value: object, choices: Iterable[str], option: str) -> str:
     known = list(choices)
     text = str(value).strip().lower()
@@ -149,3 +157,22 @@ def flattened(value: Json, prefix: str = "") -> Json:
     for key, item in value.items():
         leaves.update(flattened(item, f"{prefix}{key}.") if isinstance(item, dict) else {f"{prefix}{key}": item})
     return leaves
+
+
+def is_blank(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(is_blank, value))
+    if isinstance(value, str):
+        return value.strip(" \t\r\n,") in ("", "[]", "{}")
+    return value is None or value == {}
+
+
+def blank_error(name: str) -> InputError:
+    return InputError(
+        f"{name} is empty. Give it a value, or leave it out; in a template, `default(omit, true)` leaves it out."
+    )
+
+
+def refuse_blank_keys(settings: object, keys: Iterable[str], where: str) -> None:
+    if isinstance(settings, Mapping) and (blank := [key for key in keys if is_blank(settings.get(key, True))]):
+        raise blank_error(f"{blank[0]} of {where}")

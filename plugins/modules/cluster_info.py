@@ -11,19 +11,9 @@ description:
   - One row of the C(fleet_status) playbook. Without O(provider), pools are left out.
 extends_documentation_fragment:
   - bluegreen.nodepool.common
-  - bluegreen.nodepool.connection
-  - bluegreen.nodepool.provider
-  - bluegreen.nodepool.gke
-  - bluegreen.nodepool.kops
-  - bluegreen.nodepool.magnum
-  - bluegreen.nodepool.ovh
-  - bluegreen.nodepool.gdc
-  - bluegreen.nodepool.kubeadm
-options:
-  namespace:
-    description: Where the lock and the records of migrations are kept.
-    type: str
-    default: kube-system
+  - bluegreen.nodepool.common.connection
+  - bluegreen.nodepool.common.provider
+  - bluegreen.nodepool.common.namespace
 """
 
 EXAMPLES = r"""
@@ -101,14 +91,12 @@ attention:
   elements: str
 """
 
-from ..module_utils import _fast_start  # noqa: F401
-from ..module_utils._fleet.status import cluster_status
-from ..module_utils._module import Module, run_module
-from ..module_utils._options.modules import CLUSTER_INFO
+from ..module_utils._entry.cluster_info import cluster_info
+from ..module_utils._entry.module import run_module
 
 
 def main() -> None:
-    run_module(Module(CLUSTER_INFO, supports_check_mode=True), cluster_status, read_only=True)
+    run_module("cluster_info", cluster_info)
 
 
 if __name__ == "__main__":

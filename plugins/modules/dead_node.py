@@ -14,12 +14,9 @@ description:
   - Refuses a node that is Ready, and one of the control plane. For the providers V(gdc) and V(kubeadm).
 extends_documentation_fragment:
   - bluegreen.nodepool.common
+  - bluegreen.nodepool.common.connection
   - bluegreen.nodepool.common.changing
-  - bluegreen.nodepool.common.consent
-  - bluegreen.nodepool.connection
-  - bluegreen.nodepool.gdc
-  - bluegreen.nodepool.kubeadm
-  - bluegreen.nodepool.provider
+  - bluegreen.nodepool.common.metal
 options:
   name:
     description: The Node's name, or the machine's address.
@@ -36,14 +33,12 @@ EXAMPLES = r"""
 
 RETURN = r""" # """
 
-from ..module_utils import _fast_start  # noqa: F401
-from ..module_utils._module import Module, run_module
-from ..module_utils._options.modules import DEAD_NODE
-from ..module_utils._providers.metal.dead import remove_dead_node
+from ..module_utils._entry.metal import dead_node
+from ..module_utils._entry.module import run_module
 
 
 def main() -> None:
-    run_module(Module(DEAD_NODE, supports_check_mode=True), remove_dead_node)
+    run_module("dead_node", dead_node)
 
 
 if __name__ == "__main__":

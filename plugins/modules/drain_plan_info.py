@@ -14,16 +14,13 @@ description:
   - A blocked plan is an answer and not a failure, so test RV(blocked).
 extends_documentation_fragment:
   - bluegreen.nodepool.common
+  - bluegreen.nodepool.common.connection
   - bluegreen.nodepool.common.consent
-  - bluegreen.nodepool.connection
-  - bluegreen.nodepool.connection.nodes
-  - bluegreen.nodepool.drain
-  - bluegreen.nodepool.drain.alone
+  - bluegreen.nodepool.common.namespace
+  - bluegreen.nodepool.common.drain
+  - bluegreen.nodepool.common.nodes
+  - bluegreen.nodepool.common.can_grow
 options:
-  namespace:
-    description: Where the lock and the records of migrations are kept.
-    type: str
-    default: kube-system
   check_permissions:
     description: Whether to ask if this user may carry out the drain. Turn it off to plan with read-only credentials.
     type: bool
@@ -92,14 +89,12 @@ lines:
   elements: str
 """
 
-from ..module_utils import _fast_start  # noqa: F401
-from ..module_utils._drain.planning import describe_plan
-from ..module_utils._module import Module, run_module
-from ..module_utils._options.modules import DRAIN_PLAN_INFO
+from ..module_utils._entry.drain_plan_info import drain_plan_info
+from ..module_utils._entry.module import run_module
 
 
 def main() -> None:
-    run_module(Module(DRAIN_PLAN_INFO, supports_check_mode=True), describe_plan, read_only=True)
+    run_module("drain_plan_info", drain_plan_info)
 
 
 if __name__ == "__main__":

@@ -15,10 +15,9 @@ description:
   - Worker pools are changed with M(bluegreen.nodepool.node_pool).
 extends_documentation_fragment:
   - bluegreen.nodepool.common
+  - bluegreen.nodepool.common.connection
   - bluegreen.nodepool.common.changing
-  - bluegreen.nodepool.common.consent
-  - bluegreen.nodepool.connection
-  - bluegreen.nodepool.gdc
+  - bluegreen.nodepool.common.gdc
 options:
   control_plane:
     description: The control-plane pool. One machine comes or goes at a time.
@@ -88,14 +87,12 @@ EXAMPLES = r"""
 
 RETURN = r""" # """
 
-from ..module_utils import _fast_start  # noqa: F401
-from ..module_utils._module import Module, run_module
-from ..module_utils._options.modules import GDC_CLUSTER
-from ..module_utils._providers.gdc.updates import update_cluster
+from ..module_utils._entry.metal import gdc_cluster
+from ..module_utils._entry.module import run_module
 
 
 def main() -> None:
-    run_module(Module(GDC_CLUSTER, supports_check_mode=True), update_cluster)
+    run_module("gdc_cluster", gdc_cluster)
 
 
 if __name__ == "__main__":

@@ -12,11 +12,10 @@ description:
   - Refuses each step that could cost etcd its quorum. After an interruption, the same options continue.
 extends_documentation_fragment:
   - bluegreen.nodepool.common
+  - bluegreen.nodepool.common.connection
   - bluegreen.nodepool.common.changing
-  - bluegreen.nodepool.common.consent
-  - bluegreen.nodepool.connection
-  - bluegreen.nodepool.gdc
-  - bluegreen.nodepool.drain
+  - bluegreen.nodepool.common.gdc
+  - bluegreen.nodepool.common.drain
 options:
   replace:
     description: A map from each machine that goes to the one that comes, as addresses or inventory hosts. Required.
@@ -43,14 +42,12 @@ members:
   elements: str
 """
 
-from ..module_utils import _fast_start  # noqa: F401
-from ..module_utils._module import Module, run_module
-from ..module_utils._options.modules import GDC_CONTROL_PLANE
-from ..module_utils._providers.gdc.control_plane import replace_members
+from ..module_utils._entry.metal import gdc_control_plane
+from ..module_utils._entry.module import run_module
 
 
 def main() -> None:
-    run_module(Module(GDC_CONTROL_PLANE, supports_check_mode=True), replace_members)
+    run_module("gdc_control_plane", gdc_control_plane)
 
 
 if __name__ == "__main__":

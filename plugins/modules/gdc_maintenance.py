@@ -12,12 +12,11 @@ description:
     admin cluster's own drain ignores budgets up to release 1.28, and later forces at a deadline.
 extends_documentation_fragment:
   - bluegreen.nodepool.common
+  - bluegreen.nodepool.common.connection
   - bluegreen.nodepool.common.changing
-  - bluegreen.nodepool.common.consent
-  - bluegreen.nodepool.connection
-  - bluegreen.nodepool.gdc
-  - bluegreen.nodepool.connection.nodes
-  - bluegreen.nodepool.drain
+  - bluegreen.nodepool.common.gdc
+  - bluegreen.nodepool.common.drain
+  - bluegreen.nodepool.common.nodes
 options:
   state:
     description: V(absent) ends the maintenance, and makes the nodes schedulable again.
@@ -45,14 +44,12 @@ moved:
   type: dict
 """
 
-from ..module_utils import _fast_start  # noqa: F401
-from ..module_utils._module import Module, run_module
-from ..module_utils._options.modules import GDC_MAINTENANCE
-from ..module_utils._providers.gdc.maintenance import set_maintenance
+from ..module_utils._entry.metal import gdc_maintenance
+from ..module_utils._entry.module import run_module
 
 
 def main() -> None:
-    run_module(Module(GDC_MAINTENANCE, supports_check_mode=True), set_maintenance)
+    run_module("gdc_maintenance", gdc_maintenance)
 
 
 if __name__ == "__main__":

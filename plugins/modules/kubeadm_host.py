@@ -107,7 +107,6 @@ RETURN = r""" # """
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils import _fast_start  # noqa: F401
 from ..module_utils._errors import NodePoolError
 from ..module_utils._providers.kubeadm.host import Host
 

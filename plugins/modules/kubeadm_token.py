@@ -13,7 +13,7 @@ description:
   - The result holds the token, so set C(no_log) on the task.
 extends_documentation_fragment:
   - bluegreen.nodepool.common
-  - bluegreen.nodepool.connection
+  - bluegreen.nodepool.common.connection
 options:
   state:
     description: Whether the token should exist. One with more than half its life left is used again.
@@ -49,14 +49,12 @@ ca_hashes:
   elements: str
 """
 
-from ..module_utils import _fast_start  # noqa: F401
-from ..module_utils._module import Module, run_module
-from ..module_utils._options.modules import KUBEADM_TOKEN
-from ..module_utils._providers.kubeadm.token import set_token
+from ..module_utils._entry.kubeadm_token import kubeadm_token
+from ..module_utils._entry.module import run_module
 
 
 def main() -> None:
-    run_module(Module(KUBEADM_TOKEN, supports_check_mode=True), set_token)
+    run_module("kubeadm_token", kubeadm_token)
 
 
 if __name__ == "__main__":

@@ -15,14 +15,15 @@ description:
     names each pod and what holds it.
   - Works on any cluster, and needs no provider.
   - GKE Autopilot never lifts a cordon, so there it refuses to cordon without the consent V(irreversible_cordon).
+  - With O(migration) it is that one's drain phase, empties blue, and returns what M(bluegreen.nodepool.migration) does.
 extends_documentation_fragment:
   - bluegreen.nodepool.common
+  - bluegreen.nodepool.common.connection
   - bluegreen.nodepool.common.changing
-  - bluegreen.nodepool.common.consent
-  - bluegreen.nodepool.connection
-  - bluegreen.nodepool.connection.nodes
-  - bluegreen.nodepool.drain
-  - bluegreen.nodepool.drain.alone
+  - bluegreen.nodepool.common.drain
+  - bluegreen.nodepool.common.nodes
+  - bluegreen.nodepool.common.can_grow
+  - bluegreen.nodepool.common.drain_join
 options:
   state:
     description:
@@ -92,14 +93,12 @@ stuck:
   elements: str
 """
 
-from ..module_utils import _fast_start  # noqa: F401
-from ..module_utils._drain.standalone import set_node_state
-from ..module_utils._module import Module, run_module
-from ..module_utils._options.modules import NODE_DRAIN
+from ..module_utils._entry.module import run_module
+from ..module_utils._entry.node_drain import node_drain
 
 
 def main() -> None:
-    run_module(Module(NODE_DRAIN, supports_check_mode=True), set_node_state)
+    run_module("node_drain", node_drain)
 
 
 if __name__ == "__main__":

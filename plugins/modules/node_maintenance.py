@@ -14,18 +14,12 @@ description:
     with O(pool).
 extends_documentation_fragment:
   - bluegreen.nodepool.common
+  - bluegreen.nodepool.common.connection
   - bluegreen.nodepool.common.changing
-  - bluegreen.nodepool.common.consent
-  - bluegreen.nodepool.connection
-  - bluegreen.nodepool.drain
-  - bluegreen.nodepool.fleet_job
-  - bluegreen.nodepool.provider
-  - bluegreen.nodepool.gke
-  - bluegreen.nodepool.kops
-  - bluegreen.nodepool.magnum
-  - bluegreen.nodepool.ovh
-  - bluegreen.nodepool.gdc
-  - bluegreen.nodepool.kubeadm
+  - bluegreen.nodepool.common.drain
+  - bluegreen.nodepool.common.provider
+  - bluegreen.nodepool.common.fleet_job
+  - bluegreen.nodepool.common.nodes
 options:
   revision:
     description: Any text, such as V(2027-01). Each node is visited once for each value. Required.
@@ -116,14 +110,12 @@ notes:
   elements: str
 """
 
-from ..module_utils import _fast_start  # noqa: F401
-from ..module_utils._fleet.maintenance import maintain
-from ..module_utils._module import Module, run_module
-from ..module_utils._options.modules import NODE_MAINTENANCE
+from ..module_utils._entry.fleet_jobs import node_maintenance
+from ..module_utils._entry.module import run_module
 
 
 def main() -> None:
-    run_module(Module(NODE_MAINTENANCE, supports_check_mode=True), maintain)
+    run_module("node_maintenance", node_maintenance)
 
 
 if __name__ == "__main__":

@@ -11,23 +11,18 @@ description:
   - Brings one pool to the state asked for, and waits for its Nodes to be Ready, or gone.
   - Never removes a node that holds a pod. Where the provider picks the nodes that a shrink removes, all must be empty.
   - A field that cannot be changed in place is an error. The C(migrate_pool) playbook replaces such a pool.
+  - With O(migration), V(present) is its provision phase and V(absent) its retire phase, and the result is that of
+    M(bluegreen.nodepool.migration). O(name) is then green or blue, and O(like) is blue.
 extends_documentation_fragment:
   - bluegreen.nodepool.common
+  - bluegreen.nodepool.common.connection
   - bluegreen.nodepool.common.changing
-  - bluegreen.nodepool.common.consent
-  - bluegreen.nodepool.connection
-  - bluegreen.nodepool.provider
-  - bluegreen.nodepool.gke
-  - bluegreen.nodepool.kops
-  - bluegreen.nodepool.magnum
-  - bluegreen.nodepool.ovh
-  - bluegreen.nodepool.gdc
-  - bluegreen.nodepool.kubeadm
+  - bluegreen.nodepool.common.provider
+  - bluegreen.nodepool.common.pool_join
 options:
   name:
-    description: The pool's name.
+    description: The pool's name. Required, unless O(migration) names it.
     type: str
-    required: true
   state:
     description: Whether the pool should exist.
     type: str
@@ -81,14 +76,12 @@ by_hand:
   type: str
 """
 
-from ..module_utils import _fast_start  # noqa: F401
-from ..module_utils._module import Module, run_module
-from ..module_utils._options.modules import NODE_POOL
-from ..module_utils._pools.reconcile import reconcile_pool
+from ..module_utils._entry.module import run_module
+from ..module_utils._entry.node_pool import node_pool
 
 
 def main() -> None:
-    run_module(Module(NODE_POOL, supports_check_mode=True), reconcile_pool)
+    run_module("node_pool", node_pool)
 
 
 if __name__ == "__main__":

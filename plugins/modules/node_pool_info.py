@@ -11,14 +11,8 @@ description:
   - Gives a cluster's pools in one form for every provider.
 extends_documentation_fragment:
   - bluegreen.nodepool.common
-  - bluegreen.nodepool.connection
-  - bluegreen.nodepool.provider
-  - bluegreen.nodepool.gke
-  - bluegreen.nodepool.kops
-  - bluegreen.nodepool.magnum
-  - bluegreen.nodepool.ovh
-  - bluegreen.nodepool.gdc
-  - bluegreen.nodepool.kubeadm
+  - bluegreen.nodepool.common.connection
+  - bluegreen.nodepool.common.provider
 options:
   name:
     description: Only this pool. The list is empty if it does not exist.
@@ -57,14 +51,12 @@ pools:
     spec: {description: "All of it, under the provider's own names.", type: dict}
 """
 
-from ..module_utils import _fast_start  # noqa: F401
-from ..module_utils._module import Module, run_module
-from ..module_utils._options.modules import NODE_POOL_INFO
-from ..module_utils._pools.reconcile import pool_info
+from ..module_utils._entry.cluster_info import node_pool_info
+from ..module_utils._entry.module import run_module
 
 
 def main() -> None:
-    run_module(Module(NODE_POOL_INFO, supports_check_mode=True), pool_info, read_only=True)
+    run_module("node_pool_info", node_pool_info)
 
 
 if __name__ == "__main__":

@@ -13,18 +13,11 @@ description:
   - Where a pool must be replaced, it names the new one, records that, and returns the migration for the role to run.
 extends_documentation_fragment:
   - bluegreen.nodepool.common
+  - bluegreen.nodepool.common.connection
   - bluegreen.nodepool.common.changing
-  - bluegreen.nodepool.common.consent
-  - bluegreen.nodepool.connection
-  - bluegreen.nodepool.drain
-  - bluegreen.nodepool.fleet_job
-  - bluegreen.nodepool.provider
-  - bluegreen.nodepool.gke
-  - bluegreen.nodepool.kops
-  - bluegreen.nodepool.magnum
-  - bluegreen.nodepool.ovh
-  - bluegreen.nodepool.gdc
-  - bluegreen.nodepool.kubeadm
+  - bluegreen.nodepool.common.drain
+  - bluegreen.nodepool.common.provider
+  - bluegreen.nodepool.common.fleet_job
 options:
   pools:
     description: The pools that the cluster should have. Required. A field that is left out is not managed.
@@ -90,14 +83,12 @@ by_hand:
   type: str
 """
 
-from ..module_utils import _fast_start  # noqa: F401
-from ..module_utils._fleet.converge import converge
-from ..module_utils._module import Module, run_module
-from ..module_utils._options.modules import POOL_CONVERGENCE
+from ..module_utils._entry.fleet_jobs import pool_convergence
+from ..module_utils._entry.module import run_module
 
 
 def main() -> None:
-    run_module(Module(POOL_CONVERGENCE, supports_check_mode=True), converge)
+    run_module("pool_convergence", pool_convergence)
 
 
 if __name__ == "__main__":

@@ -13,18 +13,11 @@ description:
   - A pool that an autoscaler sizes is refused too.
 extends_documentation_fragment:
   - bluegreen.nodepool.common
+  - bluegreen.nodepool.common.connection
   - bluegreen.nodepool.common.changing
-  - bluegreen.nodepool.common.consent
-  - bluegreen.nodepool.connection
-  - bluegreen.nodepool.drain
-  - bluegreen.nodepool.fleet_job
-  - bluegreen.nodepool.provider
-  - bluegreen.nodepool.gke
-  - bluegreen.nodepool.kops
-  - bluegreen.nodepool.magnum
-  - bluegreen.nodepool.ovh
-  - bluegreen.nodepool.gdc
-  - bluegreen.nodepool.kubeadm
+  - bluegreen.nodepool.common.drain
+  - bluegreen.nodepool.common.provider
+  - bluegreen.nodepool.common.fleet_job
 options:
   pool:
     description: The pool, by its own name or the one that it has in C(nodepool_pools). Required.
@@ -71,14 +64,12 @@ by_hand:
   type: str
 """
 
-from ..module_utils import _fast_start  # noqa: F401
-from ..module_utils._fleet.scale import scale
-from ..module_utils._module import Module, run_module
-from ..module_utils._options.modules import POOL_SCALING
+from ..module_utils._entry.fleet_jobs import pool_scaling
+from ..module_utils._entry.module import run_module
 
 
 def main() -> None:
-    run_module(Module(POOL_SCALING, supports_check_mode=True), scale)
+    run_module("pool_scaling", pool_scaling)
 
 
 if __name__ == "__main__":

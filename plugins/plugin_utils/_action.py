@@ -16,17 +16,18 @@ from typing import Any
 from ansible import constants
 from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.action import ActionBase
+from ansible.plugins.loader import connection_loader
 from ansible.utils.display import Display
 from ansible.utils.vars import load_extra_vars
 from ansible.vars.manager import VariableManager
 
-from ..module_utils import _run
+from ..module_utils._declare import Spec
 from ..module_utils._errors import InputError
 from ..module_utils._options.blanks import refuse_blanks
 from ..module_utils._options.modules import SPECS
 from ..module_utils._run import ENVIRONMENT_KEY, RESULT_KEY, process_birth
 from ..module_utils._secrets import sealed, unsealed
-from ..module_utils._values import Json
+from ..module_utils._values import Json, is_blank, parse_choice
 from ._command_line import OWN_PLAYBOOKS, commands, typed_job
 from ._inventory import with_delegates, with_inventory
 from ._narrowing import warn_of_narrowing
@@ -37,6 +38,7 @@ from ._variables import PREFIX, options_from_variables, refuse_shared_credential
 
 # What a role has worked out for the roles that it includes. Unlike their variables, `-e` cannot override it.
 ROLE_OPTIONS = "__nodepool_options"
+_OWN_ROLES = (OWN_PLAYBOOKS.parent / "roles").resolve()
 _JOBS = {
     "pool_convergence": "converge_pools",
     "pool_scaling": "scale_pool",
@@ -47,6 +49,8 @@ _JOBS = {
 
 class LiveAction(ActionBase):
     module: str
+    asked: Json
+    """The options that the task itself sets."""
     is_invalid = True
     """Whether a failure was the input's, as it is until the module says otherwise."""
     _supports_check_mode = True
@@ -54,6 +58,8 @@ class LiveAction(ActionBase):
     def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
         variables = task_vars or {}
         result = super().run(tmp, variables)
+        if Path(self._task.get_path().rpartition(":")[0]).resolve().is_relative_to(_OWN_ROLES):
+            variables = self._move_to_controller(variables)
         try:
             arguments = self.arguments(variables)
         except InputError as error:
@@ -76,12 +82,11 @@ class LiveAction(ActionBase):
                 Display().display(f"{cluster} {text}")
 
         with ProgressTail(show, constants.DEFAULT_LOCAL_TMP) as progress:
-            self._own_environment = {}
             if self.is_local:
-                self._own_environment["NODEPOOL_MODULE_UTILS"] = os.path.dirname(_run.__file__)
                 run.update(playbook_pid=pid, playbook_birth=birth, progress_path=progress.path)
                 run["directory"] = self.directory
-            self._own_environment[ENVIRONMENT_KEY] = json.dumps(run)
+            self._own_environment = {ENVIRONMENT_KEY: json.dumps(run)}
+            arguments = self.for_module(arguments)
             result.update(self._execute_module(f"bluegreen.nodepool.{self.module}", arguments, task_vars=variables))
         self._remove_tmp_path(self._connection._shell.tmpdir)
         if RESULT_KEY in result:
@@ -92,6 +97,15 @@ class LiveAction(ActionBase):
         if "host_tasks" in result:
             result["host_tasks"] = with_delegates(result["host_tasks"], variables)
         return result
+
+    def _move_to_controller(self, variables: Json) -> Json:
+        """A cluster is no machine. Set on a play or a role, the connection would follow `delegate_to` to the hosts."""
+        self._task.delegate_to = None
+        self._connection = connection_loader.get("ansible.builtin.local", self._play_context, os.devnull)
+        self._connection.set_options(direct={"pipelining": True})  # Or the options would be written to a file.
+        if "ansible_python_interpreter" in load_extra_vars(self._loader):
+            return variables
+        return {**variables, "ansible_python_interpreter": variables["ansible_playbook_python"]}
 
     @property
     def is_local(self) -> bool:
@@ -111,11 +125,22 @@ class LiveAction(ActionBase):
         """See `Run.step`. The fleet's jobs plan in check mode."""
         return ("plan" if self._task.check_mode else "work") if "window" in SPECS[self.module] else ""
 
+    def request(self) -> tuple[Spec, Json]:
+        """The options that the work has, and those of them that the task sets."""
+        return SPECS[self.module], dict(self._task.args)
+
+    def for_module(self, arguments: Json) -> Json:
+        return arguments
+
     def arguments(self, variables: Json) -> Json:
         def template(name: str) -> Any:
             return templated(self._templar, name, variables)
 
-        spec, arguments = SPECS[self.module], dict(self._task.args)
+        def label(name: str) -> str:
+            return name if name in self.asked else PREFIX + name
+
+        spec, self.asked = self.request()
+        arguments = dict(self.asked)
         if _uses_variables(arguments):
             arguments = {**options_from_variables(spec, variables, template), **arguments}
             if ROLE_OPTIONS in variables:
@@ -124,14 +149,17 @@ class LiveAction(ActionBase):
                 warn_of_narrowing(self, job, variables, quietly=self.step(arguments) == "work")
             check_hooks(arguments.get("hooks"), variables)
             refuse_shared_credential(arguments, len(variables.get("ansible_play_hosts_all", ())), os.environ)
-        refuse_blanks(arguments, lambda name: name if name in self._task.args else PREFIX + name)
+        refuse_blanks(arguments, label)
+        for name in [name for name in arguments if "choices" in spec.get(name, ())]:
+            if not is_blank(value := arguments.pop(name)):  # Ansible would refuse OVH or Plan.
+                arguments[name] = parse_choice(value, spec[name]["choices"], label(name))
         self._given = dict(arguments)
         return with_inventory(spec, arguments, variables, template)
 
     def _extra_options(self) -> list[str]:
         typed = load_extra_vars(self._loader)
         given = (name for name, value in self._given.items() if value is not None)
-        return [name for name in given if name in self._task.args or PREFIX + name in typed]
+        return [name for name in given if name in self.asked or PREFIX + name in typed]
 
     def _inherited(self, variables: Json) -> set[str]:
         """The options that another playbook would get too: those of the inventory and of `-e`."""
@@ -143,7 +171,7 @@ class LiveAction(ActionBase):
         outside = VariableManager(self._loader, manager._inventory).get_vars(host=host, include_hostvars=False)
         return {
             name
-            for name in self._given.keys() - self._task.args.keys()
+            for name in self._given.keys() - self.asked.keys()
             if PREFIX + name in outside and outside[PREFIX + name] == variables.get(PREFIX + name)
         }
 

@@ -14,10 +14,10 @@ from ansible import errors
 
 from ..module_utils._errors import InputError
 from ..module_utils._files import replace_file
-from ..module_utils._fleet.tables import Table, run_table, status_table
-from ..module_utils._fleet.waves import FAILURES, Member, Rules, State, parse_share, schedule, why_not
-from ..module_utils._values import Json, format_time, one_line, some, to_json
+from ..module_utils._values import Json, format_time, one_line, parse_share, some, to_json
+from ._tables import Table, run_table, status_table
 from ._variables import is_omitted
+from ._waves import FAILURES, Member, Rules, State, schedule, why_not
 
 REPORT_FORMAT = 1
 # How ansible-core gives `omit` from 2.19 on.
@@ -106,9 +106,9 @@ class Fleet:
     def _fleet_wide(self, hosts: Sequence[str], name: str) -> Any:
         values = {str(value): (host, value) for host in hosts if (value := self._value(host, name)) is not None}
         if len(values) > 1:
-            found = some(f"{text} for {host}" for text, (host, _) in values.items())
+            found = some(f"{text} for {host}" for text, (host, _unused) in values.items())
             raise InputError(f"{name} is one setting for the whole fleet, but is {found}. Set it in one place.")
-        return next((value for _, value in values.values()), None)
+        return next((value for _unused, value in values.values()), None)
 
     def _planned(self, name: str) -> Member:
         rank = str(self._value(name, "nodepool_wave") or 0).strip()
@@ -161,8 +161,8 @@ class Fleet:
         path, now = os.path.join(os.path.expanduser(os.path.expandvars(str(directory))), stem), format_time(time.time())
         data = {"format": REPORT_FORMAT, "title": table.title, "written": now, "clusters": clusters}
         try:
-            replace_file(f"{path}.json", to_json(data))
-            replace_file(f"{path}.html", table.page(now))
+            replace_file(f"{path}.json", to_json(data).encode())
+            replace_file(f"{path}.html", table.page(now).encode(errors="replace"))
         except OSError as error:
             self.warnings.append(f"The fleet's report could not be written to {directory}: {error.strerror}.")
             return {}

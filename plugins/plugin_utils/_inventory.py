@@ -7,7 +7,7 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
-from ..module_utils._options.common import Spec
+from ..module_utils._declare import Spec
 from ..module_utils._providers.metal.inventory import resolved
 from ..module_utils._values import Json
 from ._machines import with_hosts

@@ -9,8 +9,7 @@ from ansible.utils.display import Display
 from ansible.utils.vars import load_extra_vars
 
 from ..module_utils._errors import InputError
-from ..module_utils._options.blanks import is_blank
-from ..module_utils._values import Json
+from ..module_utils._values import Json, is_blank
 from ._variables import PREFIX, UNSET, templated
 
 _WHAT = ("pool", "pools", "blue", "green", "nodes", "node", "selector", "request", "replace")

@@ -23,4 +23,4 @@ class PinFile:
         return dict(json.loads(self._path.read_text())) if self._path.exists() else {}
 
     def write(self, pins: Json) -> None:
-        replace_file(str(self._path), json.dumps(pins))
+        replace_file(str(self._path), json.dumps(pins).encode())

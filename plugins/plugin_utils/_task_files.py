@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 
 from ..module_utils._errors import InputError
-from ..module_utils._options.modules import HOOKS
+from ..module_utils._options.migration import HOOKS
 from ..module_utils._values import Json, suggestion
 
 _EXAMPLE = "patch_and_reboot"

@@ -8,12 +8,12 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
+from ..module_utils._declare import Spec
 from ..module_utils._errors import InputError
 from ..module_utils._files import parse_yaml
-from ..module_utils._options.blanks import TARGETS, blank_error, is_blank
-from ..module_utils._options.common import Spec
+from ..module_utils._options.blanks import TARGETS
 from ..module_utils._options.modules import ROLE_VARIABLES, SPECS, TASK_ONLY_OPTIONS
-from ..module_utils._values import Json, one_line, suggestion
+from ..module_utils._values import Json, blank_error, is_blank, one_line, suggestion
 
 PREFIX = "nodepool_"
 UNSET = object()

@@ -64,8 +64,12 @@ def no_log_paths(spec, prefix=""):
 
 def test_no_module_shows_or_logs_a_secret_option(lab, tmp_path):
     specs = {module: spec for module, spec in SPECS.items() if "kubeconfig" in spec}
-    assert {path for spec in specs.values() for path in no_log_paths(spec)} <= SECRETS.keys()
+    assert {path.removeprefix("migration.") for spec in specs.values() for path in no_log_paths(spec)} <= SECRETS.keys()
     calls = [(module, marked(spec)) for module, spec in specs.items()]
+    calls += [
+        (module, {"migration": marked(specs[module]["migration"]["options"]), "kubeconfig": ENCODED})
+        for module in ("node_pool", "node_drain")
+    ]
     # Refused by the argument spec; then failures that quote the kubeconfig, the proxy and the server.
     calls.append(("migration", marked(SPECS["migration"]) | {"canary": "perhaps"}))
     calls += [("cluster_info", options) for options in ({"kubeconfig": ENCODED}, {"proxy": URL}, {"host": URL})]

@@ -4,11 +4,11 @@ import random
 import time
 from dataclasses import dataclass
 
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.policy import Policy
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.cluster import Cluster
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.objects import Node
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.model import Scenario
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.planner import PLAN_KINDS, make_plan
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._workloads.policy import Policy
 from lab.objects import merged, node_of
 
 from judge.clusters import Case

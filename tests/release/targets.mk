@@ -4,7 +4,7 @@ NEWEST_PYTHON ?= $(PYTHON)
 TESTS ?= tests/unit tests/integration
 ANTSIBULL_DOCS := $(BIN)/antsibull-docs
 
-.PHONY: test-cores test-oldest-core test-newest-core reference
+.PHONY: test-cores test-oldest-core test-newest-core reference changelog
 
 test-cores: test-oldest-core test-newest-core ## The tests on the oldest and the newest ansible-core; see CONTRIBUTING.md
 
@@ -28,3 +28,6 @@ reference: $(TOOLS) ## Generate the reference of modules, roles and plugins in b
 	mkdir -p -m 755 build/reference
 	$(ANTSIBULL_DOCS) collection --use-current --squash-hierarchy --fail-on-error --output-format simplified-rst \
 		--dest-dir build/reference bluegreen.nodepool </dev/null
+
+changelog: $(TOOLS) ## Add the new fragments to CHANGELOG.rst, under galaxy.yml's version
+	$(BIN)/antsibull-changelog release --update-existing --reload-plugins </dev/null

@@ -1,4 +1,4 @@
-"""What `ansible-test sanity` would check, if it could run without the internet."""
+"""The documentation agrees with what is declared."""
 
 import re
 
@@ -44,6 +44,17 @@ def test_every_module_has_its_action_and_is_in_the_action_group():
 
 def test_the_list_of_variables_is_whole():
     assert set(re.findall(r"\bnodepool_\w+", (ROOT / "docs/variables.md").read_text())) == known_variables()
+
+
+def test_a_role_describes_only_real_variables_and_gives_none_a_value():
+    for path in ROOT.glob("roles/*/meta/argument_specs.yml"):
+        for entry in yaml.safe_load(path.read_text())["argument_specs"].values():
+            assert entry["options"].keys() <= known_variables(), path
+            for name, option in entry["options"].items():
+                choices = SPECS["migration"].get(name.removeprefix("nodepool_"), {}).get("choices", ())
+                assert all(f"V({choice})" in option["description"] for choice in choices), (path, name)
+    # A default would turn an unset soak into a set one.
+    assert not list(ROOT.glob("roles/*/defaults"))
 
 
 def test_links_between_pages_lead_somewhere():

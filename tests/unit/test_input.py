@@ -6,7 +6,7 @@ from ansible_collections.bluegreen.nodepool.plugins.module_utils._errors import 
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._findings import Consents
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.connection import read_kubeconfig
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.selectors import matches, parse_selector
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._options.modules import MIGRATION
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._options.modules import SPECS
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._values import format_duration, parse_duration
 from ansible_collections.bluegreen.nodepool.plugins.plugin_utils._variables import options_from_variables
 
@@ -77,7 +77,7 @@ def test_a_selector_that_does_not_parse_never_matches_everything(selector):
 
 
 def options(**variables):
-    return options_from_variables(MIGRATION, variables, variables.get)
+    return options_from_variables(SPECS["migration"], variables, variables.get)
 
 
 def test_survey_answers_become_options():
@@ -122,7 +122,7 @@ def alias_bomb():
         ("a: &a [*a]", "past the limits"),
         ("#" * (_files.MAX_BYTES + 1), "larger than the limit"),
         ("users:\n- user: {token: 'hunter2\n", "not valid YAML at line"),
-        ("users:\n\t- token: hunter2\n", "line 2, near a tab"),
+        ("users:\n\t- token: hunter2\n", "line 2. Look for a tab"),
         ("just: [a, list]\nusers: 7", "lacks proper lists"),
     ],
     ids=["deep", "aliases", "cycle", "large", "broken", "tab", "shape"],

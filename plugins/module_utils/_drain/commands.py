@@ -12,7 +12,7 @@ from .._kube.objects import Pod
 from .._kube.snapshot import Workload, WorkloadId
 from .._programs import run_program
 from .._run import Run
-from .policy import Policy
+from .._workloads.policy import Policy
 
 COMMAND_TIMEOUT = 300.0
 

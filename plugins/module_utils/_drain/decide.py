@@ -8,13 +8,13 @@ from .._kube import kinds
 from .._kube.objects import Budget, Pod
 from .._kube.snapshot import Snapshot, Workload
 from .._values import parse_time
+from .._workloads.classify import Method, Tier, classify, classify_all, held_volumes, needs_no_second_pod
+from .._workloads.policy import Policy
+from .._workloads.withdraw import withdrawal
 from .answers import Answer
-from .classify import Method, Tier, classify, classify_all, held_volumes, needs_no_second_pod
 from .memory import Memory
-from .moves import Action, Decision, Move, Outlook, Wait
-from .policy import Policy
-from .standing import Standing, ordinal
-from .withdraw import withdrawal
+from .moves import Action, Decision, Move, Wait, WaitState
+from .status import WorkloadStatus, ordinal
 
 MAX_RETURNS = 3
 CANARIES = 3
@@ -28,97 +28,97 @@ def decide(snapshot: Snapshot, nodes: Collection[str], policy: Policy, memory: M
     for identity in sorted(awaited):
         if workload := snapshot.workloads.get(identity):
             items.append(classify(workload, [], snapshot, policy, now))
-    decider = _Decider([Standing(item, snapshot, memory, now) for item in items], snapshot, policy, memory, now)
-    for standing in sorted(decider.standings, key=lambda standing: (-standing.rounds_left, standing.id)):
-        decider.advance(standing)
+    decider = _Decider([WorkloadStatus(item, snapshot, memory, now) for item in items], snapshot, policy, memory, now)
+    for status in sorted(decider.statuses, key=lambda status: (-status.rounds_left, status.id)):
+        decider.advance(status)
     for attachment in held_volumes(snapshot, nodes, policy):
         volume, node = attachment.spec["source"].get("persistentVolumeName"), attachment.spec["nodeName"]
-        outlook = Outlook.QUEUED if decider.decision.remaining else Outlook.HELD
-        decider.decision.waits.append(Wait(outlook, f"volume {volume} is still attached to {node}"))
+        state = WaitState.QUEUED if decider.decision.remaining else WaitState.HELD
+        decider.decision.waits.append(Wait(state, f"volume {volume} is still attached to {node}"))
     return decider.decision
 
 
 def decide_canaries(snapshot: Snapshot, nodes: Collection[str], policy: Policy, memory: Memory, now: float) -> Decision:
     """Successors for a few stateless pods, and no eviction: a trial of the new nodes that can be undone."""
-    standings = [Standing(item, snapshot, memory, now) for item in classify_all(snapshot, nodes, policy, now)]
-    decider = _Decider(standings, snapshot, policy, memory, now)
-    suitable = [standing for standing in standings if standing.detached or decider.suits_as_canary(standing)]
+    statuses = [WorkloadStatus(item, snapshot, memory, now) for item in classify_all(snapshot, nodes, policy, now)]
+    decider = _Decider(statuses, snapshot, policy, memory, now)
+    suitable = [status for status in statuses if status.detached or decider.suits_as_canary(status)]
     suitable.sort(key=lambda item: (not item.detached, item.item.settle, -item.rounds_left, item.id))
-    for standing in suitable[: min(CANARIES, policy.max_in_flight)]:
-        if not standing.detached:
-            decider.decision.moves.append(Move(Action.DETACH, standing, standing.to_move[0]))
-        elif standing.floor and not standing.has_successors:
-            decider.wait(Outlook.MOVING, standing.shortfall(), *standing.detached)
+    for status in suitable[: min(CANARIES, policy.max_in_flight)]:
+        if not status.detached:
+            decider.decision.moves.append(Move(Action.DETACH, status, status.to_move[0]))
+        elif status.floor and not status.has_successors:
+            decider.wait(WaitState.MOVING, status.shortfall(), *status.detached)
     return decider.decision
 
 
 class _Decider:
     def __init__(
-        self, standings: list[Standing], snapshot: Snapshot, policy: Policy, memory: Memory, now: float
+        self, statuses: list[WorkloadStatus], snapshot: Snapshot, policy: Policy, memory: Memory, now: float
     ) -> None:
-        self.standings = standings
+        self.statuses = statuses
         self.snapshot = snapshot
         self.policy = policy
         self.memory = memory
         self.now = now
-        self.decision = Decision(remaining=sum(len(standing.item.leaving) for standing in standings))
-        self.in_flight = sum(standing.starting for standing in standings)
-        self.stateful_in_flight = sum(standing.starting for standing in standings if standing.item.stateful)
-        self.tier = min((standing.item.tier for standing in standings if standing.item.leaving), default=Tier.ORDINARY)
-        self.going = {pod.uid for standing in standings for pod in standing.going}
+        self.decision = Decision(remaining=sum(len(status.item.leaving) for status in statuses))
+        self.in_flight = sum(status.starting for status in statuses)
+        self.stateful_in_flight = sum(status.starting for status in statuses if status.item.stateful)
+        self.tier = min((status.item.tier for status in statuses if status.item.leaving), default=Tier.ORDINARY)
+        self.going = {pod.uid for status in statuses for pod in status.going}
         self.busy_budgets = set(memory.busy_budgets)
 
-    def wait(self, outlook: Outlook, reason: str, *pods: Pod) -> None:
-        self.decision.waits.append(Wait(outlook, reason, pods))
+    def wait(self, state: WaitState, reason: str, *pods: Pod) -> None:
+        self.decision.waits.append(Wait(state, reason, pods))
 
-    def suits_as_canary(self, standing: Standing) -> bool:
-        item = standing.item
+    def suits_as_canary(self, status: WorkloadStatus) -> bool:
+        item = status.item
         plain = item.method is Method.SURGE and not item.stateful and item.tier is Tier.ORDINARY
-        plain = plain and item.floor_limit is None and standing.id not in self.policy.repinned
-        whole = standing.serving >= item.workload.desired > 0 and not self.snapshot.rolling_out(item.workload)
-        pod = standing.to_move[0] if standing.to_move else None
+        plain = plain and item.floor_limit is None and status.id not in self.policy.repinned
+        whole = status.serving >= item.workload.desired > 0 and not self.snapshot.rolling_out(item.workload)
+        pod = status.to_move[0] if status.to_move else None
         return bool(
             plain and whole and pod and pod.ready and not item.obstacles[pod.uid] and not item.rule.has_commands
         )
 
-    def advance(self, standing: Standing) -> None:
-        item = standing.item
-        for pod in standing.going:
+    def advance(self, status: WorkloadStatus) -> None:
+        item = status.item
+        for pod in status.going:
             self._await_end(pod)
-        if not standing.to_move:
-            self._finish(standing)
+        if not status.to_move:
+            self._finish(status)
             return
-        free = [pod for pod in standing.to_move if not self._held(standing, pod)]
-        detached = [pod for pod in free if pod in standing.detached]
-        attached = [pod for pod in free if pod not in standing.detached]
-        if not free or self._commands_hold(standing, free):
+        free = [pod for pod in status.to_move if not self._held(status, pod)]
+        detached = [pod for pod in free if pod in status.detached]
+        attached = [pod for pod in free if pod not in status.detached]
+        if not free or self._commands_hold(status, free):
             return
-        if standing.shrinking and not self.snapshot.rolling_out(item.workload):
+        if status.shrinking and not self.snapshot.rolling_out(item.workload):
             # Its controller is about to delete pods that look available, and does not say which.
-            self.wait(Outlook.MOVING, f"{standing.id} is scaling down", *free)
+            self.wait(WaitState.MOVING, f"{status.id} is scaling down", *free)
             return
-        self._evict_detached(standing, detached)
+        self._evict_detached(status, detached)
         if attached:
-            self._move_attached(standing, attached)
+            self._move_attached(status, attached)
 
-    def _move_attached(self, standing: Standing, attached: list[Pod]) -> None:
-        item = standing.item
-        if self.memory.returns[standing.id] >= MAX_RETURNS:
-            reason = f"new pods of {standing.id} keep landing on cordoned nodes; narrow its tolerations or nodeName"
-            self.wait(Outlook.HOPELESS, reason, *attached)
+    def _move_attached(self, status: WorkloadStatus, attached: list[Pod]) -> None:
+        item = status.item
+        if self.memory.returns[status.id] >= MAX_RETURNS:
+            reason = f"new pods of {status.id} keep landing on cordoned nodes; narrow its tolerations or nodeName"
+            self.wait(WaitState.HOPELESS, reason, *attached)
         elif item.tier > self.tier:
-            self.wait(Outlook.QUEUED, f"{standing.id} leaves after the pods that rely on it", *attached)
+            self.wait(WaitState.QUEUED, f"{status.id} leaves after the pods that rely on it", *attached)
         elif self.snapshot.rolling_out(item.workload) and all(pod.ready for pod in attached):
-            self.wait(Outlook.HELD, f"{standing.id} is in the middle of a rollout", *attached)
+            self.wait(WaitState.HELD, f"{status.id} is in the middle of a rollout", *attached)
         elif item.method is Method.SURGE:
-            self._surge(standing, attached)
+            self._surge(status, attached)
         elif item.method is Method.RESTART:
-            self._restart(standing, attached)
+            self._restart(status, attached)
         elif item.method is Method.EVICT:
-            self._evict_in_turn(standing, attached)
+            self._evict_in_turn(status, attached)
         else:
             for pod in attached:
-                self._evict(standing, pod)
+                self._evict(status, pod)
 
     def _await_end(self, pod: Pod) -> None:
         node = self.snapshot.get(kinds.NODES, pod.node)
@@ -128,87 +128,87 @@ class _Decider:
                 f"{pod.key} cannot end, since {pod.node} is not Ready; once sure that the machine is off, run: "
                 f"kubectl taint node {pod.node} node.kubernetes.io/out-of-service=nodeshutdown:NoExecute"
             )
-            self.wait(Outlook.HOPELESS if self.now > due + _DEAD_NODE_GRACE else Outlook.HELD, reason, pod)
+            self.wait(WaitState.HOPELESS if self.now > due + _DEAD_NODE_GRACE else WaitState.HELD, reason, pod)
         elif (finalizers := pod.metadata.get("finalizers")) and self.now > due:
-            self.wait(Outlook.HELD, f"{pod.key} is held by the finalizer {', '.join(finalizers)}", pod)
+            self.wait(WaitState.HELD, f"{pod.key} is held by the finalizer {', '.join(finalizers)}", pod)
         else:
-            self.wait(Outlook.MOVING, f"{pod.key} is stopping", pod)
+            self.wait(WaitState.MOVING, f"{pod.key} is stopping", pod)
 
-    def _finish(self, standing: Standing) -> None:
+    def _finish(self, status: WorkloadStatus) -> None:
         """Its last pod has gone or is going: the move ends when the replacement is as good."""
-        if standing.id not in self.memory.touched or standing.id in self.memory.parked:
+        if status.id not in self.memory.touched or status.id in self.memory.parked:
             return
-        if len(standing.available) < standing.floor and not needs_no_second_pod(standing.item.workload):
-            self.wait(Outlook.MOVING, standing.shortfall())
+        if len(status.available) < status.floor and not needs_no_second_pod(status.item.workload):
+            self.wait(WaitState.MOVING, status.shortfall())
             return
-        unchecked = standing.item.rule.ready_check and standing.id not in self.memory.verified
-        if unchecked and not standing.going and not self._commands_hold(standing, []):
-            self.decision.moves.append(Move(Action.VERIFY, standing))
+        unchecked = status.item.rule.ready_check and status.id not in self.memory.verified
+        if unchecked and not status.going and not self._commands_hold(status, []):
+            self.decision.moves.append(Move(Action.VERIFY, status))
 
-    def _held(self, standing: Standing, pod: Pod) -> bool:
-        for obstacle in standing.item.obstacles[pod.uid]:
-            if not obstacle.lifted(self.policy.consents, standing.item.workload, pod):
-                consent = f" (consent: {obstacle.consent}:{standing.id.key})" if obstacle.consent else ""
-                outlook = Outlook.HELD if obstacle.passes else Outlook.HOPELESS
-                self.wait(outlook, f"{pod.key}: {obstacle.cause.rstrip('.')}{consent}", pod)
+    def _held(self, status: WorkloadStatus, pod: Pod) -> bool:
+        for obstacle in status.item.obstacles[pod.uid]:
+            if not obstacle.lifted(self.policy.consents, status.item.workload, pod):
+                consent = f" (consent: {obstacle.consent}:{status.id.key})" if obstacle.consent else ""
+                state = WaitState.HELD if obstacle.passes else WaitState.HOPELESS
+                self.wait(state, f"{pod.key}: {obstacle.cause.rstrip('.')}{consent}", pod)
                 return True
         return False
 
-    def _commands_hold(self, standing: Standing, pods: list[Pod]) -> bool:
-        failure = self.memory.failed_commands.get(standing.id)
-        if failure and (self.now < failure.retry_at or standing.id in self.memory.busy):
-            self.wait(Outlook.HELD, f"{standing.id}: {failure.reason}", *pods)
-        elif standing.id in self.memory.busy:
+    def _commands_hold(self, status: WorkloadStatus, pods: list[Pod]) -> bool:
+        failure = self.memory.failed_commands.get(status.id)
+        if failure and (self.now < failure.retry_at or status.id in self.memory.busy):
+            self.wait(WaitState.HELD, f"{status.id}: {failure.reason}", *pods)
+        elif status.id in self.memory.busy:
             self.wait(
-                Outlook.MOVING,
-                f"{standing.id} awaits {'its command' if standing.item.rule.has_commands else 'a write'}",
+                WaitState.MOVING,
+                f"{status.id} awaits {'its command' if status.item.rule.has_commands else 'a write'}",
                 *pods,
             )
         else:
             return False
         return True
 
-    def _evict_detached(self, standing: Standing, detached: list[Pod]) -> None:
+    def _evict_detached(self, status: WorkloadStatus, detached: list[Pod]) -> None:
         for pod in detached:
-            least = max(standing.floor, min(pod.ready, standing.item.workload.desired))
-            if standing.available_without(pod) < least:
-                self.wait(Outlook.MOVING, standing.shortfall(), pod)
+            least = max(status.floor, min(pod.ready, status.item.workload.desired))
+            if status.available_without(pod) < least:
+                self.wait(WaitState.MOVING, status.shortfall(), pod)
                 if pod.withdrawn and pod.ready:  # Its successor has failed, so it is needed again.
-                    self.decision.moves.append(Move(Action.RELABEL, standing, pod))
+                    self.decision.moves.append(Move(Action.RELABEL, status, pod))
                     return
-            elif pod.detachment is None or (standing.item.rule.has_commands and standing.going):
-                self.wait(Outlook.QUEUED, f"{pod.key} awaits its turn", pod)
+            elif pod.detachment is None or (status.item.rule.has_commands and status.going):
+                self.wait(WaitState.QUEUED, f"{pod.key} awaits its turn", pod)
             elif (
                 pod.withdrawn
                 and self.now < self.memory.withdrawn_at.get(pod.uid, self.now) + self.policy.endpoint_drain
             ):
-                self.wait(Outlook.MOVING, f"{pod.key} has left its Services and is finishing its requests", pod)
-            elif not pod.withdrawn and (labels := withdrawal(pod, standing.item, self.snapshot, self.policy).labels):
+                self.wait(WaitState.MOVING, f"{pod.key} has left its Services and is finishing its requests", pod)
+            elif not pod.withdrawn and (labels := withdrawal(pod, status.item, self.snapshot, self.policy).labels):
                 # One at a time, so that the next decision counts this pod as out.
-                self.decision.moves.append(Move(Action.RELABEL, standing, pod, without_labels=labels))
-                standing.available.discard(pod.uid)
+                self.decision.moves.append(Move(Action.RELABEL, status, pod, without_labels=labels))
+                status.available.discard(pod.uid)
                 return
             else:
-                self._evict(standing, pod)
-                if standing.item.rule.has_commands:
+                self._evict(status, pod)
+                if status.item.rule.has_commands:
                     return
 
-    def _surge(self, standing: Standing, attached: list[Pod]) -> None:
+    def _surge(self, status: WorkloadStatus, attached: list[Pod]) -> None:
         # One whose eviction is only under way may yet be refused.
-        surged = (pod for pod in standing.item.workload.pods if self.memory.is_detached(pod, self.now))
-        slots = standing.item.max_surge - sum(not pod.terminating for pod in surged)
+        surged = (pod for pod in status.item.workload.pods if self.memory.is_detached(pod, self.now))
+        slots = status.item.max_surge - sum(not pod.terminating for pod in surged)
         for index, pod in enumerate(attached):
-            spare = not pod.ready and len(standing.available) >= standing.floor
+            spare = not pod.ready and len(status.available) >= status.floor
             if spare and pod.uid not in self.memory.refusals:
-                self._evict(standing, pod)
-            elif self.snapshot.rolling_out(standing.item.workload) or not self._is_wanted(pod):
-                self.wait(Outlook.HELD, f"{standing.id} is in the middle of a rollout", pod)
+                self._evict(status, pod)
+            elif self.snapshot.rolling_out(status.item.workload) or not self._is_wanted(pod):
+                self.wait(WaitState.HELD, f"{status.id} is in the middle of a rollout", pod)
             elif pod.ready and slots <= 0:
-                self.wait(Outlook.QUEUED, f"{standing.id} may surge by {standing.item.max_surge}", *attached[index:])
+                self.wait(WaitState.QUEUED, f"{status.id} may surge by {status.item.max_surge}", *attached[index:])
                 return
-            elif self._take_slot(standing, attached[index:]):
+            elif self._take_slot(status, attached[index:]):
                 slots -= 1
-                self.decision.moves.append(Move(Action.DETACH, standing, pod))
+                self.decision.moves.append(Move(Action.DETACH, status, pod))
             else:
                 return
 
@@ -218,65 +218,69 @@ class _Decider:
         replica_set = self.snapshot.get(kinds.REPLICA_SETS, f"{pod.namespace}/{(pod.controller or {}).get('name')}")
         return not is_replica or bool(replica_set and replica_set.replicas)
 
-    def _restart(self, standing: Standing, attached: list[Pod]) -> None:
+    def _restart(self, status: WorkloadStatus, attached: list[Pod]) -> None:
         asked = all(pod.uid in self.memory.restarted or not self._is_wanted(pod) for pod in attached)
-        if asked or self.snapshot.rolling_out(standing.item.workload):
-            self.wait(Outlook.MOVING, f"{standing.id} is restarting", *attached)
-        elif len(attached) < len(standing.to_move):
-            self.wait(Outlook.QUEUED, f"{standing.id} restarts once none of its pods is held", *attached)
-        elif self._take_slot(standing, attached):
-            self.decision.moves.append(Move(Action.RESTART, standing))
+        if asked or self.snapshot.rolling_out(status.item.workload):
+            self.wait(WaitState.MOVING, f"{status.id} is restarting", *attached)
+        elif len(attached) < len(status.to_move):
+            self.wait(WaitState.QUEUED, f"{status.id} restarts once none of its pods is held", *attached)
+        elif self._take_slot(status, attached):
+            self.decision.moves.append(Move(Action.RESTART, status))
 
-    def _evict_in_turn(self, standing: Standing, pods: list[Pod]) -> None:
+    def _evict_in_turn(self, status: WorkloadStatus, pods: list[Pod]) -> None:
         """At most one new eviction a decision. A refused pod gives way only to one that another budget covers."""
         refused_under: set[tuple[str, ...]] = set()
         for index, pod in enumerate(pods):
             budgets = self.snapshot.budgets_of(pod)
             coverage = tuple(budget.key for budget in budgets)
             if pod.ready and coverage in refused_under:
-                self.wait(Outlook.QUEUED, f"{pod.key} awaits its turn", pod)
-            elif self._still_refused(standing, pod, budgets):
+                self.wait(WaitState.QUEUED, f"{pod.key} awaits its turn", pod)
+            elif self._still_refused(status, pod, budgets):
                 if self.memory.refusals[pod.uid].answer not in (Answer.WEBHOOK, Answer.FORBIDDEN):
                     refused_under.add(coverage)
             else:
-                if wait := self._objection_to_eviction(standing, pod, budgets):
+                if wait := self._objection_to_eviction(status, pod, budgets):
                     self.wait(*wait, *pods[index:])
-                elif self._take_slot(standing, pods[index:]):
-                    self._evict(standing, pod)
-                    self.wait(Outlook.QUEUED, f"{standing.id} moves one pod at a time", *pods[index + 1 :])
+                elif self._take_slot(status, pods[index:]):
+                    self._evict(status, pod)
+                    self.wait(WaitState.QUEUED, f"{status.id} moves one pod at a time", *pods[index + 1 :])
                 return
 
-    def _objection_to_eviction(self, standing: Standing, pod: Pod, budgets: list[Budget]) -> tuple[Outlook, str] | None:
-        item, workload = standing.item, standing.item.workload
+    def _objection_to_eviction(
+        self, status: WorkloadStatus, pod: Pod, budgets: list[Budget]
+    ) -> tuple[WaitState, str] | None:
+        item, workload = status.item, status.item.workload
         if not pod.ready:
-            return (Outlook.QUEUED, f"{standing.id} moves one pod at a time") if standing.going else None
+            return (WaitState.QUEUED, f"{status.id} moves one pod at a time") if status.going else None
         if self.snapshot.rolling_out(workload):
-            return Outlook.HELD, f"{standing.id} is in the middle of a rollout"
-        if len(standing.available) < standing.floor or standing.going:
-            unsettled = standing.serving - len(standing.available)
+            return WaitState.HELD, f"{status.id} is in the middle of a rollout"
+        if len(status.available) < status.floor or status.going:
+            unsettled = status.serving - len(status.available)
             fresh = len(budgets) == 1 and self.memory.spent.get(budgets[0].key) != budgets[0].version
-            careful = item.rule.has_commands or item.rule.settle or standing.available_without(pod) < 1
+            careful = item.rule.has_commands or item.rule.settle or status.available_without(pod) < 1
             if careful or not fresh or budgets[0].allowed <= unsettled:
-                return Outlook.MOVING, standing.shortfall()
+                return WaitState.MOVING, status.shortfall()
         if blocker := _ordered_blocker(workload, pod):
-            return Outlook.HELD, f"{standing.id} would not recreate {pod.name} while {blocker.name} is not Ready"
-        consented = item.gap or self.policy.consents.allow("downtime", standing.id.key, pod.key)
-        if standing.available_without(pod) < 1 and not consented and not needs_no_second_pod(workload):
+            return WaitState.HELD, f"{status.id} would not recreate {pod.name} while {blocker.name} is not Ready"
+        consented = item.gap or self.policy.consents.allow("downtime", status.id.key, pod.key)
+        if status.available_without(pod) < 1 and not consented and not needs_no_second_pod(workload):
             return (
-                Outlook.HELD,
-                f"{pod.key} is the last serving pod of {standing.id} (consent: downtime:{standing.id.key})",
+                WaitState.HELD,
+                f"{pod.key} is the last serving pod of {status.id} (consent: downtime:{status.id.key})",
             )
         return None
 
-    def _take_slot(self, standing: Standing, pods: list[Pod]) -> bool:
-        stateful = standing.item.stateful
-        if standing.item.tier is Tier.ESSENTIAL_WITH_GAP and (self.in_flight or self.going):
-            self.wait(Outlook.QUEUED, f"{standing.id} moves alone, as no pod can start during its gap", *pods)
+    def _take_slot(self, status: WorkloadStatus, pods: list[Pod]) -> bool:
+        stateful = status.item.stateful
+        if status.item.tier is Tier.ESSENTIAL_WITH_GAP and (self.in_flight or self.going):
+            self.wait(WaitState.QUEUED, f"{status.id} moves alone, as no pod can start during its gap", *pods)
         elif self.in_flight >= self.policy.max_in_flight:
-            self.wait(Outlook.QUEUED, f"{self.in_flight} pods are in flight (max_in_flight)", *pods)
+            self.wait(WaitState.QUEUED, f"{self.in_flight} pods are in flight (max_in_flight)", *pods)
         elif stateful and self.stateful_in_flight >= self.policy.max_stateful_in_flight:
             self.wait(
-                Outlook.QUEUED, f"{self.stateful_in_flight} stateful pods are in flight (max_stateful_in_flight)", *pods
+                WaitState.QUEUED,
+                f"{self.stateful_in_flight} stateful pods are in flight (max_stateful_in_flight)",
+                *pods,
             )
         else:
             self.in_flight += 1
@@ -284,40 +288,40 @@ class _Decider:
             return True
         return False
 
-    def _may_override(self, standing: Standing, pod: Pod) -> bool:
+    def _may_override(self, status: WorkloadStatus, pod: Pod) -> bool:
         refusal = self.memory.refusals.get(pod.uid)
-        whole = not pod.ready or len(standing.available) >= standing.floor
-        consented = self.policy.consents.allow("override_budget", standing.id.key, pod.key)
+        whole = not pod.ready or len(status.available) >= status.floor
+        consented = self.policy.consents.allow("override_budget", status.id.key, pod.key)
         return bool(refusal and refusal.by_budget and whole and consented)
 
-    def _still_refused(self, standing: Standing, pod: Pod, budgets: list[Budget]) -> bool:
+    def _still_refused(self, status: WorkloadStatus, pod: Pod, budgets: list[Budget]) -> bool:
         refusal = self.memory.refusals.get(pod.uid)
-        if not refusal or refusal.worth_retrying(pod, budgets, self.now) or self._may_override(standing, pod):
+        if not refusal or refusal.worth_retrying(pod, budgets, self.now) or self._may_override(status, pod):
             return False
         reason = budgets[0].summary if refusal.answer is Answer.BUDGET and budgets else f"{pod.key}: {refusal.reason}"
-        self.wait(Outlook.HOPELESS if refusal.hopeless else Outlook.HELD, reason, pod)
+        self.wait(WaitState.HOPELESS if refusal.hopeless else WaitState.HELD, reason, pod)
         return True
 
-    def _evict(self, standing: Standing, pod: Pod) -> None:
-        item, budgets = standing.item, self.snapshot.budgets_of(pod)
-        if self._still_refused(standing, pod, budgets):
+    def _evict(self, status: WorkloadStatus, pod: Pod) -> None:
+        item, budgets = status.item, self.snapshot.budgets_of(pod)
+        if self._still_refused(status, pod, budgets):
             return
         for service, serves in item.essential.items():
             others = self.snapshot.ready_endpoints.get(service, set()) - self.going - {pod.uid}
             if pod.ready and not others and not item.gap and item.workload.desired:
-                self.wait(Outlook.HELD, f"{pod.key} is the last endpoint of {serves}", pod)
+                self.wait(WaitState.HELD, f"{pod.key} is the last endpoint of {serves}", pod)
                 return
         # The server settles concurrent evictions under one budget by slow retries.
         if any(budget.key in self.busy_budgets for budget in budgets):
-            self.wait(Outlook.MOVING, f"{pod.key} awaits its turn at {budgets[0].key}", pod)
+            self.wait(WaitState.MOVING, f"{pod.key} awaits its turn at {budgets[0].key}", pod)
         elif item.rule.has_commands and pod.ready and self.memory.prepared.get(pod.uid, 0) < self.now - _PREPARED_FOR:
-            self.decision.moves.append(Move(Action.PREPARE, standing, pod))
+            self.decision.moves.append(Move(Action.PREPARE, status, pod))
         else:
-            action = Action.DELETE if self._may_override(standing, pod) else Action.EVICT
-            self.decision.moves.append(Move(action, standing, pod, tuple(budgets)))
+            action = Action.DELETE if self._may_override(status, pod) else Action.EVICT
+            self.decision.moves.append(Move(action, status, pod, tuple(budgets)))
             self.busy_budgets.update(budget.key for budget in budgets)
             self.going.add(pod.uid)
-            standing.note_eviction(pod)
+            status.note_eviction(pod)
 
 
 def _ordered_blocker(workload: Workload, pod: Pod) -> Pod | None:

@@ -10,7 +10,7 @@ from .._kube.cluster import Cluster
 from .._kube.objects import DETACHED_ANNOTATION, TEMPLATE_HASH, Controller, Detachment, Pod
 from .._kube.snapshot import Snapshot, Workload
 from .._values import Json
-from .withdraw import withdrawal_patch
+from .._workloads.withdraw import withdrawal_patch
 
 
 def detach_patch(pod: Pod, deployment: Controller, floor: int) -> Json:

@@ -7,21 +7,21 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from .._errors import MustStopError, NodePoolError
+from .._errors import NodePoolError
 from .._kube import kinds
 from .._kube.cluster import Cluster
 from .._kube.objects import Node, Pod
 from .._kube.snapshot import Snapshot, WorkloadId
 from .._run import Deadline, Run
 from .._values import count, format_duration, some
-from .classify import CORDON_TAINT, DRAIN_TAINT, ignores, pods_to_move
+from .._workloads.classify import CORDON_TAINT, DRAIN_TAINT, ignores, pods_to_move
+from .._workloads.policy import Policy
 from .decide import decide, decide_canaries
 from .detach import reattach_all
-from .marks import Mark, Marker, marked_since
+from .marks import SHIELDS, Mark, Marker, marked_since
 from .memory import Memory
 from .mover import Mover
-from .moves import Decision, Outlook, Wait
-from .policy import Policy
+from .moves import Decision, Wait, WaitState
 
 _TICK = 0.25
 _SHORTEST_TICK = 0.03
@@ -126,7 +126,7 @@ class Drain:
     def _close_nodes(self, snapshot: Snapshot, nodes: Sequence[Node], canary: bool, decision: Decision | None) -> None:
         """Every node is closed to new pods before any pod moves, so that each moves once."""
         if canary:  # Database operators act on a cordon alone.
-            self._marker.apply(nodes, put=[Mark.SHIELD, Mark.TAINT])
+            self._marker.apply(nodes, put=[*SHIELDS, Mark.TAINT])
             return
         pods = pods_to_move(snapshot, {node.name for node in nodes}, self._policy)
         self._to_move.update((pod.uid, snapshot.owner_of(pod)[0]) for pod in pods if pod.uid not in self._to_move)
@@ -136,19 +136,19 @@ class Drain:
             held = {
                 pod.node
                 for wait in (decision.waits if decision else ())
-                if wait.outlook is Outlook.HELD
+                if wait.state is WaitState.HELD
                 for pod in wait.pods
             }
             serving = {pod.node for pod in pods} - held
-            self._marker.apply(nodes, put=[Mark.SHIELD, Mark.TAINT])
+            self._marker.apply(nodes, put=[*SHIELDS, Mark.TAINT])
             self._marker.apply(
                 [node for node in self._select(self._cluster.snapshot()) if node.name not in serving], put=[Mark.CORDON]
             )
         elif self._extra_taint:
-            self._marker.apply(nodes, put=[Mark.SHIELD, Mark.CORDON, Mark.TAINT])
+            self._marker.apply(nodes, put=[*SHIELDS, Mark.CORDON, Mark.TAINT])
         else:
             # The taint would keep a restarted DaemonSet pod away.
-            self._marker.apply(nodes, put=[Mark.SHIELD, Mark.CORDON], lift=[Mark.TAINT])
+            self._marker.apply(nodes, put=[*SHIELDS, Mark.CORDON], lift=[Mark.TAINT])
 
     def _repeat(self, decide_next: Decide, batch: frozenset[str] | None, stage: str = "") -> None:
         mover = Mover(self._cluster, self._policy, self._memory)
@@ -187,8 +187,6 @@ class Drain:
     def _observed(self, snapshot: Snapshot) -> str | None:
         try:
             return self._on_pass(snapshot)
-        except MustStopError:
-            raise
         except NodePoolError as error:
             if held := self._holds(snapshot, []):
                 raise NodePoolError(f"{error}\nThe drain was held up by:\n{held}") from None
@@ -221,13 +219,13 @@ class Drain:
             for pod in snapshot.all(kinds.PODS)
             if pod.uid in memory.refusals and not pod.terminating and not memory.refusals[pod.uid].by_budget
         ]
-        return _listed([*waits, *(Wait(Outlook.HELD, reason) for reason in failing)])
+        return _listed([*waits, *(Wait(WaitState.HELD, reason) for reason in failing)])
 
     def _report(self, snapshot: Snapshot, nodes: frozenset[str], decision: Decision, stage: str) -> None:
         left = sum(pod.uid in self._to_move for node in nodes for pod in snapshot.pods_on(node))
         headline = stage or f"{len(self._to_move) - left}/{len(self._to_move)} moved"
-        worst = min((wait.outlook.value for wait in decision.waits), default=None)
-        reasons = dict.fromkeys(wait.reason for wait in decision.waits if wait.outlook.value == worst)
+        worst = min((wait.state.value for wait in decision.waits), default=None)
+        reasons = dict.fromkeys(wait.reason for wait in decision.waits if wait.state.value == worst)
         more = f" (and {count(len(reasons) - 1, 'other wait')})" if len(reasons) > 1 else ""
         self._run.status(f"{headline}; waiting: {next(iter(reasons))}{more}" if reasons else headline)
 
@@ -235,7 +233,7 @@ class Drain:
 def _listed(waits: Sequence[Wait]) -> str:
     """Each pod that is left, and what holds it."""
     by_reason: dict[str, list[str]] = {}
-    for wait in sorted(waits, key=lambda wait: wait.outlook.value):
+    for wait in sorted(waits, key=lambda wait: wait.state.value):
         by_reason.setdefault(wait.reason, []).extend(pod.key for pod in wait.pods if pod.key not in wait.reason)
     lines = [f"- {reason}" + (f" (holds {some(pods, 20)})" if pods else "") for reason, pods in by_reason.items()]
     hidden = len(lines) - _REASONS_SHOWN

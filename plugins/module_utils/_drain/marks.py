@@ -16,10 +16,9 @@ from .._kube.cluster import Cluster
 from .._kube.objects import EXCLUDE_FROM_BALANCERS, PREFIX, Node
 from .._typed import MALFORMED, typed
 from .._values import Json, merged
-from .classify import CORDON_TAINT, DRAIN_TAINT
+from .._workloads.classify import CORDON_TAINT, DRAIN_TAINT
 
 MARKS_ANNOTATION = PREFIX + "marks"
-SCALE_DOWN_DISABLED = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 
 
 class Mark(StrEnum):
@@ -28,6 +27,9 @@ class Mark(StrEnum):
     SHIELD = "shield"
     EXCLUDE = "exclude"
 
+
+SHIELDS = {Mark.SHIELD: "cluster-autoscaler.kubernetes.io/scale-down-disabled"}
+"""For each autoscaler, a mark of its own and the annotation that keeps it from removing a node."""
 
 Originals = dict[str, str | None]
 """For each mark of ours on a node, the value that it replaced."""
@@ -100,8 +102,8 @@ def marked_since(nodes: Iterable[Node]) -> float | None:
 
 
 def _value(node: Node, mark: Mark) -> str | None:
-    if mark is Mark.SHIELD:
-        return node.annotations.get(SCALE_DOWN_DISABLED)
+    if mark in SHIELDS:
+        return node.annotations.get(SHIELDS[mark])
     if mark is Mark.EXCLUDE:
         return node.labels.get(EXCLUDE_FROM_BALANCERS)
     present = node.cordoned if mark is Mark.CORDON else any(taint["key"] == DRAIN_TAINT["key"] for taint in node.taints)
@@ -198,8 +200,8 @@ def _node_patch(node: Node, values: Mapping[Mark, str | None], note: str | None)
     metadata: Json = {"resourceVersion": node.version, "annotations": {MARKS_ANNOTATION: note}}
     spec: Json = {}
     for mark, value in values.items():
-        if mark is Mark.SHIELD:
-            metadata["annotations"][SCALE_DOWN_DISABLED] = value
+        if mark in SHIELDS:
+            metadata["annotations"][SHIELDS[mark]] = value
         elif mark is Mark.EXCLUDE:
             metadata["labels"] = {EXCLUDE_FROM_BALANCERS: value}
         elif mark is Mark.CORDON:

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 from .._kube.objects import Pod
 from .._kube.snapshot import Snapshot, Workload, WorkloadId
+from .._workloads.classify import CORDON_TAINT, ignores
 from .answers import Refusal
-from .classify import CORDON_TAINT, ignores
 
 _SCALED_KINDS = ("Deployment", "ReplicaSet", "StatefulSet")
 

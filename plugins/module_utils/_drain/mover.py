@@ -11,14 +11,14 @@ from .._kube.client import ApiError
 from .._kube.cluster import Cluster
 from .._kube.snapshot import Snapshot
 from .._values import format_time
+from .._workloads.classify import waits_for_its_node
+from .._workloads.policy import Policy
+from .._workloads.withdraw import withdrawal_patch
 from .answers import Answer, Refusal, refusal_for
-from .classify import waits_for_its_node
 from .commands import run_command
 from .detach import detach_patch, evict
 from .memory import Memory
 from .moves import Action, Move
-from .policy import Policy
-from .withdraw import withdrawal_patch
 
 _WRITERS = 8
 _COMMAND_RETRY = 2.0
@@ -47,10 +47,10 @@ class Mover:
     def start(self, move: Move, snapshot: Snapshot) -> None:
         note_start(self._memory, move)
         if move.pod and waits_for_its_node(move.pod, snapshot, self._policy):
-            self._memory.parked.add(move.standing.id)
+            self._memory.parked.add(move.status.id)
         executor = self._commands if move.action in _COMMANDS else self._writers
         future = executor.submit(self._perform, move, time.monotonic(), self._kube.run.recovered_at)
-        future.add_done_callback(lambda _: self._cluster.wake())
+        future.add_done_callback(lambda _unused: self._cluster.wake())
         self._under_way[future] = move
 
     def collect(self) -> None:
@@ -74,7 +74,7 @@ class Mover:
         wait([future for future, move in self._under_way.items() if move.action not in _COMMANDS and future.running()])
 
     def _perform(self, move: Move, decided_at: float, recovered_at: float) -> str:
-        run, item, pod = self._kube.run, move.standing.item, move.pod
+        run, item, pod = self._kube.run, move.status.item, move.pod
         if move.action in _COMMANDS:
             failure = run_command(run, "ready_check", item.rule.ready_check, item.workload, pod)
             return failure or (
@@ -90,7 +90,7 @@ class Mover:
             patch = {"spec": {"template": {"metadata": stamp}}}
             self._cluster.note(kind, self._kube.patch(kind.path_of(owner), patch, retry=False))
         elif move.action is Action.DETACH and owner and pod:
-            patch = detach_patch(pod, owner, move.standing.floor)
+            patch = detach_patch(pod, owner, move.status.floor)
             self._cluster.note(kinds.PODS, self._kube.patch(pod.path, patch, retry=False))
         elif move.action is Action.RELABEL and pod:
             patch = withdrawal_patch(pod, move.without_labels)
@@ -104,27 +104,27 @@ class Mover:
 
 
 def note_start(memory: Memory, move: Move) -> None:
-    memory.touched.add(move.standing.id)
+    memory.touched.add(move.status.id)
     if move.action is Action.DETACH and move.pod:
         memory.detaching[move.pod.uid] = math.inf
     elif move.action in (Action.EVICT, Action.DELETE) and move.pod:
         memory.going[move.pod.uid] = math.inf
         memory.prepared.pop(move.pod.uid, None)
-        memory.verified.discard(move.standing.id)
+        memory.verified.discard(move.status.id)
         memory.busy_budgets.update(budget.key for budget in move.budgets)
     else:
-        memory.busy.add(move.standing.id)
+        memory.busy.add(move.status.id)
 
 
 def _note_end(memory: Memory, move: Move) -> None:
     memory.busy_budgets.difference_update(budget.key for budget in move.budgets)
     if move.action in (*_COMMANDS, Action.RESTART, Action.RELABEL):
-        memory.busy.discard(move.standing.id)
+        memory.busy.discard(move.status.id)
 
 
 def note_outcome(memory: Memory, move: Move, failure: str, now: float) -> None:
     _note_end(memory, move)
-    identity, pod = move.standing.id, move.pod
+    identity, pod = move.status.id, move.pod
     if failure:
         memory.failed_commands[identity] = Refusal(Answer.RETRY, failure, now + _COMMAND_RETRY)
         return
@@ -133,7 +133,7 @@ def note_outcome(memory: Memory, move: Move, failure: str, now: float) -> None:
     if move.action is Action.VERIFY:
         memory.verified.add(identity)
     elif move.action is Action.RESTART:
-        memory.restarted.update(pod.uid for pod in move.standing.to_move)
+        memory.restarted.update(pod.uid for pod in move.status.to_move)
     elif move.action is Action.PREPARE and pod:
         memory.prepared[pod.uid] = now
     elif move.action is Action.DETACH and pod:
@@ -144,7 +144,7 @@ def note_error(memory: Memory, move: Move, error: ApiError, now: float) -> None:
     _note_end(memory, move)
     pod = move.pod
     if pod is None or move.action is Action.RELABEL:
-        memory.failed_commands[move.standing.id] = Refusal(Answer.RETRY, error.message, now + _DOUBT)
+        memory.failed_commands[move.status.id] = Refusal(Answer.RETRY, error.message, now + _DOUBT)
     elif move.action is Action.DETACH:
         memory.detaching[pod.uid] = now + (_DOUBT if error.transient else 0.2)
     else:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from .._kube.objects import Budget, Pod
-from .standing import Standing
+from .status import WorkloadStatus
 
 
 class Action(Enum):
@@ -22,7 +22,7 @@ class Action(Enum):
     """Run its check once more, after its last pod."""
 
 
-class Outlook(Enum):
+class WaitState(Enum):
     """Most urgent first."""
 
     HOPELESS = 0
@@ -34,7 +34,7 @@ class Outlook(Enum):
 @dataclass(frozen=True)
 class Move:
     action: Action
-    standing: Standing
+    status: WorkloadStatus
     pod: Pod | None = None
     budgets: tuple[Budget, ...] = ()
     without_labels: dict[str, str] = field(default_factory=dict)
@@ -42,7 +42,7 @@ class Move:
 
 @dataclass(frozen=True)
 class Wait:
-    outlook: Outlook
+    state: WaitState
     reason: str
     pods: tuple[Pod, ...] = ()
 
@@ -60,9 +60,9 @@ class Decision:
     @property
     def stuck(self) -> bool:
         """Nothing that is left can end without the user."""
-        return not self.moves and {wait.outlook for wait in self.waits} - {Outlook.QUEUED} == {Outlook.HOPELESS}
+        return not self.moves and {wait.state for wait in self.waits} - {WaitState.QUEUED} == {WaitState.HOPELESS}
 
     def paused(self, reason: str) -> Decision:
         """Only what puts a pod back into its Services goes ahead."""
         mending = [move for move in self.moves if move.action is Action.RELABEL and not move.without_labels]
-        return Decision(mending, [Wait(Outlook.HELD, reason), *self.waits], self.remaining)
+        return Decision(mending, [Wait(WaitState.HELD, reason), *self.waits], self.remaining)

@@ -13,9 +13,9 @@ from .._kube import kinds
 from .._kube.cluster import Cluster
 from .._kube.objects import Node
 from .._kube.snapshot import Snapshot, WorkloadId
-from .._migration.gates import Gate, GateReader
 from .._values import parse_time
 from .baseline import Baseline, last_exit
+from .gates import Gate, GateReader
 from .troubles import Trouble, dark_services, failed_jobs, node_troubles, service_trouble, workload_troubles
 
 HEALTH_KINDS = (*kinds.WORKLOAD_KINDS, kinds.SERVICES, kinds.ENDPOINT_SLICES)

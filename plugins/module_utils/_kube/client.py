@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import hashlib
 import json
-import random
 import threading
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
 from .._errors import InputError, NodePoolError
+from .._retry import Outage, patiently
 from .._run import Run
 from .._secrets import spellings
-from .._values import Json, format_duration, one_line
+from .._values import Json, one_line
 from .connection import Connection
 
 PAGE_SIZE = 500
@@ -142,35 +143,33 @@ class KubeClient:
         retry: bool = True,
     ) -> Json:
         """Without `retry`, a transient failure is the caller's, who can look at the cluster again before acting."""
-        attempt, refreshed = 0, False
+        send = partial(self._send, method, path, body, query or {}, content_type, _READ_TIMEOUT)
+        attempt = partial(self._authenticated, send, guard or (lambda: None), retry)
+        return patiently(self.run, self.patience, attempt, self._outage) if retry else attempt()
+
+    def _authenticated(self, send: Callable[[], Any], guard: Callable[[], None], may_wait: bool) -> Json:
+        refreshed = False
         while True:
-            if guard:
-                guard()
+            guard()
             try:
                 if not self._identified:
                     self._identify()
-                    if guard:  # That may have taken long.
-                        guard()
-                response = self._send(method, path, body, query or {}, content_type, _READ_TIMEOUT)
-                return self._decode(response)
+                    guard()  # That may have taken long.
+                return self._decode(send())
             except ApiError as error:
+                warming_up = self.run.recovered_at and time.monotonic() < self.run.recovered_at + _WARM_UP
                 if error.status == 401 and not refreshed:
                     refreshed = True
                     self.reconnect()
-                    continue
-                warming_up = error.status in (401, 403) and time.monotonic() < self.run.recovered_at + _WARM_UP
-                if warming_up and retry and self.run.recovered_at:
+                elif error.status in (401, 403) and warming_up and may_wait:
                     self.run.sleep(1)
-                    continue
-                if error.status == 401:
+                elif error.status == 401:
                     raise InputError(
                         f"{self.server} does not accept the credentials of {self.connection.origin} (401): the token "
                         "or certificate has expired or is wrong. Log in again, or fetch a new kubeconfig."
                     ) from None
-                if not (retry and error.transient):
+                else:
                     raise
-                attempt += 1
-                self._back_off(error, attempt)
 
     def watch(self, path: str, version: str, opened: Callable[[], None], **query: Any) -> Iterator[Json]:
         """Events until the server ends the stream. Any fault is an ApiError."""
@@ -267,21 +266,16 @@ class KubeClient:
             raise InputError(f"{self.server} does not answer as a Kubernetes API does. Check {self.connection.origin}.")
         return answer
 
-    def _back_off(self, error: ApiError, attempt: int) -> None:
+    def _outage(self, error: Exception, attempt: int) -> Outage | None:
+        if not (isinstance(error, ApiError) and error.transient):
+            return None
         cause = f"{error.status} {error.message}" if error.status else error.message
         if not self.reached and not error.status and (attempt >= _FIRST_CONTACT_ATTEMPTS or "timed out" in cause):
             raise InputError(
                 f"Cannot reach the Kubernetes API at {self.server}: {cause}. "
                 f"Check the address and CA in {self.connection.origin}, and your network or VPN."
             )
-        away = self.run.outage(f"the Kubernetes API is not answering ({cause})")
-        # A server that answers this one request with 500 while it serves others ends every outage at once.
-        if away > self.patience or attempt * 3 > self.patience + 30:
-            raise NodePoolError(
-                f"The Kubernetes API at {self.server} has failed for {format_duration(self.patience)} ({cause}). "
-                "Run the same command again once it is back."
-            )
-        self.run.sleep(max(min(error.retry_after, 32), min(0.1 * 2 ** min(attempt, 6), 4) * random.uniform(0.6, 1)))
+        return Outage("the Kubernetes API", f"{cause}, at {self.server}", error.retry_after)
 
 
 def _status(data: bytes) -> Json:

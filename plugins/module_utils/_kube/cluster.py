@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from .._errors import NodePoolError
+from .._errors import NodePoolError, ReportedError
 from .._values import Json
 from .client import ApiError, KubeClient
 from .kinds import REPLICA_SETS, Kind
@@ -129,7 +129,7 @@ class Cluster:
                 else:
                     self._behind.add(kind)
                     self.kube.run.sleep(started + 0.2 - time.monotonic())
-        except NodePoolError as error:
+        except ReportedError as error:
             self._failure = error
         except Exception as error:  # A thread must not die unseen and leave a copy that looks live.
             self._failure = NodePoolError(f"The watch of {kind.plural} broke: {error!r}. Run the same command again.")

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._errors import InputError, MissingLibraryError
-from .._files import is_path, parse_yaml, read_text
+from .._files import is_path, parse_yaml, read_file
+from .._pin import Pin
 from .._secrets import credentials_in
 from .._values import Json, one_line, suggestion, to_json
-from .pin import Pin
 
 _SECTIONS = {"clusters": "cluster", "users": "user", "contexts": "context"}
 _PATH_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
@@ -131,7 +131,7 @@ def read_kubeconfig(source: object, secrets: set[str]) -> Json:
         parts = [
             (path, os.path.dirname(path), document)
             for path in [path for path in paths if os.path.exists(path)] or paths[:1]
-            for document in parse_yaml(read_text(path, "kubeconfig"), f"kubeconfig {path}")[:1]
+            for document in parse_yaml(read_file(path, "kubeconfig"), f"kubeconfig {path}")[:1]
         ]
     sections: dict[str, Json] = {section: {} for section in _SECTIONS}
     current = None

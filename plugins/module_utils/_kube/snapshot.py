@@ -39,7 +39,7 @@ class WorkloadId(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> WorkloadId:
-        kind, _, key = text.partition(" ")
+        kind, _sep, key = text.partition(" ")
         return cls(kind, *key.split("/", 1))
 
 
@@ -107,7 +107,7 @@ class Snapshot:
         group, name = reference.get("apiVersion", "").rpartition("/")[0], reference["kind"]
         if kind := _BUILT_IN.get((group, name)):
             return WorkloadId(name, namespace, reference["name"]), self.get(kind, f"{namespace}/{reference['name']}")
-        if name == "Pod" or any(name == built_in for _, built_in in _BUILT_IN):
+        if name == "Pod" or any(name == built_in for _unused, built_in in _BUILT_IN):
             name = f"{name}.{group}"
         return WorkloadId(name, namespace, reference["name"]), None
 

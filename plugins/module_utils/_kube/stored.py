@@ -84,7 +84,7 @@ class Store:
 
     def read(self, **selector: str) -> list[Json]:
         """The ConfigMaps, for `fields_of`."""
-        for _ in range(_READ_ATTEMPTS):  # A reader without the lock may meet a writer between its two lists.
+        for _attempt in range(_READ_ATTEMPTS):  # A reader without the lock may meet a writer between its two lists.
             found = self._kube.items(self._path, **selector)
             wanted = set().union(*map(_part_names, found))
             listed = self._kube.items(self._path, labelSelector=PART_OF) if wanted else []

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 
-from .._drain.classify import pods_to_move
 from .._drain.marks import CLOSING
 from .._kube import kinds
 from .._operations.drain import drain_nodes, named
@@ -15,6 +14,7 @@ from .._operations.steps import carry_out
 from .._plan.model import Plan
 from .._providers.base import Intent, Pool, PoolRequest
 from .._values import count
+from .._workloads.classify import pods_to_move
 from .migration import Migration
 from .retire import give_up_nodes
 
@@ -52,7 +52,8 @@ def restore_size(migration: Migration) -> str:
 
         def drain() -> None:
             drain_nodes(session, named(victims), migration.policy, migration.marker)
-            migration.save(drained_at=time.time())
+            migration.record.drained_at = time.time()
+            migration.save()
 
         if victims:
             give_up_nodes(migration, Target(green.name, victims), migration.policy, drain)

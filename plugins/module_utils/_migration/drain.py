@@ -5,8 +5,7 @@ from __future__ import annotations
 import time
 from functools import partial
 
-from .._drain.classify import pods_to_move
-from .._drain.marks import Mark
+from .._drain.marks import SHIELDS
 from .._drain.memory import Memory
 from .._errors import NodePoolError
 from .._health.baseline import is_lasting
@@ -14,6 +13,7 @@ from .._kube import kinds
 from .._kube.objects import Pod
 from .._kube.snapshot import Snapshot, WorkloadId
 from .._operations.drain import drain_nodes
+from .._workloads.classify import pods_to_move
 from .autoscaling import freeze
 from .migration import Migration
 from .planning import plan_on_real_nodes
@@ -41,7 +41,7 @@ def drain(migration: Migration) -> None:
         _refuse_lost_blue(migration)
         refuse_lost_green(migration)
         movers.note(snapshot)
-        migration.marker.apply(green, put=[Mark.SHIELD])
+        migration.marker.apply(green, put=SHIELDS)
         monitor.check(snapshot, green, moving=memory.touched | set(memory.seen.values()))
         return monitor.failing_gate()
 
@@ -53,7 +53,7 @@ def drain(migration: Migration) -> None:
             migration.marker,
             memory=memory,
             on_pass=on_pass,
-            canary=migration.session.params["canary"],
+            canary=migration.request.canary,
             once_closed=partial(apply_repins, migration, plan.repins) if plan.repins else None,
             soak_follows=True,
         )
@@ -104,4 +104,5 @@ class _Movers:
                 record.soak_until = 0.0  # It is owed a whole soak.
         if pods:
             record.notes.counted_until = max(record.notes.counted_until, *(pod.created for pod in pods))
-            migration.save(baseline=migration.baseline.encode())
+            migration.record.baseline = migration.baseline.encode()
+            migration.save()

@@ -8,22 +8,23 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from .._drain.marks import UNNAMED
-from .._errors import InputError, MustStopError, NodePoolError
+from .._errors import InputError, MustStopError, NodePoolError, ReportedError
+from .._health.gates import failing_now
 from .._operations.exclusive import exclusive, refuse_unfinished_work
 from .._operations.steps import NeedsHelpError
+from .._options.common import STOPS
 from .._plan.render import plan_data, plan_lines
 from .._providers.base import ByHand, RunTasks
 from .._session import Session
 from .._state.record import PHASES, Records
-from .._values import Json, format_time, one_line
-from .course import find_course
+from .._values import Json, format_time
 from .drain import drain
 from .failure import ExplainedError, after_failure, after_unread, as_it_stands, commands, roll_back_after
-from .gates import failing_now
-from .hold import hold_cluster, hold_pool
-from .migration import Migration
+from .hold import hold_cluster
+from .migration import Call, Migration, Request
 from .planning import plan_on_real_nodes, plan_phase, sized
 from .provision import begin, provision
+from .remaining import RemainingSteps, remaining_steps
 from .retire import retire
 from .rollback import can_roll_back, checked_rollback_plan, roll_back
 from .soak import soak
@@ -37,25 +38,24 @@ _WORK: dict[str, Callable[[Migration], None]] = {
 }
 
 
-def run_phase(session: Session) -> Json:
-    phase = session.run.topic = session.params["phase"]
-    session.cluster_reached = phase not in ("plan", "hold", "rollback", "lock")
-    if phase in ("lock", "release"):
-        return _lock_only(session, keep=phase == "lock")
+def run_phase(session: Session, request: Request, call: Call) -> Json:
+    """`hold` alone needs no request, and does not come here."""
+    session.cluster_reached = call.phase in PHASES
     try:
-        result = {"next": None, **_start(session, phase)}
+        result = {"next": None, **_start(session, request, call)}
     except Exception:
         if session.has_lock:
             session.lock.release()
         raise
-    hook_follows = session.params["hooks"].get(f"after_{phase}") and "by_hand" not in result
+    hook_follows = call.hook_after and "by_hand" not in result
     if session.has_lock and result["next"] is None and not hook_follows:
         session.lock.release()
     return {**result, "locked": session.has_lock}
 
 
-def _lock_only(session: Session, keep: bool) -> Json:
+def lock_only(session: Session, keep: bool) -> Json:
     """For the hooks before a run's first phase and after its last."""
+    session.cluster_reached = not keep
     lock = session.lock
     if not session.run.read_only and (keep or lock.holder() == session.run.holder):
         lock.acquire(for_playbook=True)
@@ -64,26 +64,24 @@ def _lock_only(session: Session, keep: bool) -> Json:
     return {"next": None, "locked": lock.held}
 
 
-def _start(session: Session, phase: str) -> Json:
-    reason = session.params["reason"]
-    if phase == "hold":
-        return hold_pool(session)
-    with _held_if_unread(session, phase):
-        if phase != "plan" and session.params["hooks"].get(f"before_{phase}") and not (session.run.read_only or reason):
+def _start(session: Session, request: Request, call: Call) -> Json:
+    phase = call.phase
+    with _held_if_unread(session, request, phase):
+        if phase != "plan" and call.hook_before and not (session.run.read_only or call.reason):
             session.lock.acquire(for_playbook=True)  # Taken for the hook, and this call's to give back.
-        if phase == "rollback" and not _name_pools(session):
-            if reason:
-                raise NodePoolError(f"{one_line(reason, 1000)}\nNo migration is unfinished.")
+        if not (named := _with_pools(session, request)):
+            if call.reason:
+                raise NodePoolError(f"{call.reason}\nNo migration is unfinished.")
             return _without_record(session, "No migration is unfinished.")
-        migration = Migration(session)
+        migration = Migration(session, named)
     if phase == "plan" and any(session.run.masked(name) != name for name in PHASES):
         # Ansible would mask it in `next`, and the playbook would end there as if it were done.
         raise InputError("A password, token or header is so short that it hides part of this task's result. Change it.")
     try:
-        result = _dispatch(migration, phase)
+        result = _dispatch(migration, phase, call.reason)
     except NeedsHelpError as pause:
         result = {"next": None if isinstance(pause.step, ByHand) else phase, **pause.result}
-    except NodePoolError as error:
+    except ReportedError as error:
         error.details.update(_report(migration, phase, error.details, str(error)))
         raise as_it_stands(migration, error) from None
     except KeyboardInterrupt:
@@ -93,13 +91,13 @@ def _start(session: Session, phase: str) -> Json:
 
 
 @contextlib.contextmanager
-def _held_if_unread(session: Session, phase: str) -> Iterator[None]:
+def _held_if_unread(session: Session, request: Request, phase: str) -> Iterator[None]:
     try:
         yield
-    except MustStopError:
-        raise
     except NodePoolError as error:
-        raise after_unread(session, error) if phase in PHASES and not session.run.read_only else error from None
+        raise (
+            after_unread(session, request, error) if phase in PHASES and not session.run.read_only else error
+        ) from None
 
 
 def _report(migration: Migration, phase: str, result: Json, failure: str = "") -> Json:
@@ -118,32 +116,31 @@ def _report(migration: Migration, phase: str, result: Json, failure: str = "") -
     return {"report": paths} if paths else {}
 
 
-def _name_pools(session: Session) -> bool:
+def _with_pools(session: Session, request: Request) -> Request | None:
     """Whoever is paged need not know the names, if only one migration is unfinished."""
-    params = session.params
-    if not (params["blue"] and params["green"]):
-        unfinished = [
-            record
-            for record in Records(session.kube, params["namespace"]).all()
-            if not record.finished
-            and (params["blue"] or record.blue, params["green"] or record.green) == (record.blue, record.green)
-        ]
-        if len(unfinished) > 1:
-            names = "; ".join(record.describe() for record in unfinished)
-            raise InputError(f"Several migrations are unfinished: {names}. Set nodepool_blue and nodepool_green.")
-        if not unfinished:
-            return False
-        params.update(blue=unfinished[0].blue, green=unfinished[0].green)
-    return True
+    blue, green = request.blue, request.green.name
+    if blue and green:
+        return request
+    unfinished = [
+        record
+        for record in Records(session.kube, session.settings.namespace).all()
+        if not record.finished and (blue or record.blue, green or record.green) == (record.blue, record.green)
+    ]
+    if len(unfinished) > 1:
+        names = "; ".join(record.describe() for record in unfinished)
+        raise InputError(f"Several migrations are unfinished: {names}. Set nodepool_blue and nodepool_green.")
+    return next(
+        (replace(request, blue=item.blue, green=replace(request.green, name=item.green)) for item in unfinished), None
+    )
 
 
-def _dispatch(migration: Migration, phase: str) -> Json:
+def _dispatch(migration: Migration, phase: str, reason: str | None) -> Json:
     session = migration.session
-    if reason := session.params["reason"]:
-        raise _reported_failure(migration, phase, NodePoolError(one_line(reason, 1000)))
+    if reason:
+        raise _reported_failure(migration, phase, NodePoolError(reason))
     if phase in PHASES and not migration.run.read_only:
         with exclusive(session, spans_tasks=True, keep=True):
-            with _held_if_unread(session, phase):
+            with _held_if_unread(session, migration.request, phase):
                 migration.read()
             return _forward(migration, phase)
     migration.read()
@@ -170,37 +167,53 @@ def _reported_failure(migration: Migration, phase: str, error: NodePoolError) ->
 
 
 def _forward(migration: Migration, phase: str) -> Json:
-    course = find_course(migration)
-    if course is None:
+    remaining = remaining_steps(migration)
+    if remaining is None:
         return {"finished_before": True}
     if migration.unfinished and migration.record.state == "rolling_back":
         failure = migration.record.failure
         raise ExplainedError("\n".join([failure, roll_back_after(migration, failure), *commands(migration)]))
-    refuse_unfinished_work(migration.session, migration.claim, records=())  # `find_course` has looked at those.
-    if phase == "provision" and course.phase == "provision":
-        begin(migration, sized(migration, course))
-    record = migration.record
-    earlier = PHASES[: PHASES.index(phase)]
-    if earlier and (course.phase == "provision" and not (migration.unfinished and record.state == "running")):
-        raise InputError(f"The {phase} phase cannot run before provision has. Run migrate_pool, which keeps the order.")
-    if missing := [name for name in earlier if not record.has_completed(name)]:
-        raise InputError(
-            f"The {phase} phase cannot run before {missing[0]} has. Run migrate_pool, which keeps the order."
-        )
+    refuse_unfinished_work(migration.session, migration.claim, records=())  # `remaining_steps` has looked at those.
+    if _is_past_the_stop(migration, phase, remaining):
+        migration.run.say(f"not run, since {migration.session.label('stop_after')} is {migration.request.stop_after}")
+        return {}
+    if phase == "provision" and remaining.phase == "provision":
+        begin(migration, sized(migration, remaining))
+    _refuse_out_of_order(migration, phase, remaining)
     # A soak that has ended is judged again: the approval to retire may come days later.
-    if not record.has_completed(phase) or (phase == "soak" and record.phase == "soak"):
-        try:
+    if not migration.record.has_completed(phase) or phase == migration.record.phase == "soak":
+        with _held_on_failure(migration):
             _run_timed(migration, phase)
-        except MustStopError:
-            raise
-        except NodePoolError as error:
-            raise after_failure(migration, error) from None
-        except NeedsHelpError:
-            raise
-        except Exception as bug:  # Even a bug of ours must not leave blue cordoned.
-            after_failure(migration, NodePoolError(f"Unexpected {type(bug).__name__}."), may_roll_back=False)
-            raise
     return _outcome(migration, phase)
+
+
+def _is_past_the_stop(migration: Migration, phase: str, remaining: RemainingSteps) -> bool:
+    """A play of the user's own calls every phase. A hand-over's removal that has begun must end all the same."""
+    stop = migration.request.stop_after
+    is_due = phase == remaining.phase == "retire" and len(remaining.batches) > 1 and stop != "plan"
+    return STOPS.index(phase) > STOPS.index(stop) and not is_due
+
+
+def _refuse_out_of_order(migration: Migration, phase: str, remaining: RemainingSteps) -> None:
+    record = migration.record
+    has_begun = remaining.phase != "provision" or (migration.unfinished and record.state == "running")
+    for name in PHASES[: PHASES.index(phase)]:
+        if not (has_begun and record.has_completed(name)):
+            raise InputError(
+                f"The {phase} phase cannot run before {name} has. Run migrate_pool, which keeps the order."
+            )
+
+
+@contextlib.contextmanager
+def _held_on_failure(migration: Migration) -> Iterator[None]:
+    try:
+        yield
+    except NodePoolError as error:
+        raise after_failure(migration, error) from None
+    except Exception as error:  # Even a bug of ours must not leave blue cordoned.
+        if not isinstance(error, NeedsHelpError | MustStopError):
+            after_failure(migration, NodePoolError(f"Unexpected {type(error).__name__}."), may_roll_back=False)
+        raise
 
 
 def _run_timed(migration: Migration, phase: str) -> None:
@@ -209,7 +222,7 @@ def _run_timed(migration: Migration, phase: str) -> None:
     started, record.notes.paused = record.notes.paused.get(holder) or time.time(), {}
     again = record.has_completed(phase)
     if not again:
-        migration.save(phase=phase, completed=False)
+        migration.enter(phase)
         _report(migration, phase, {})  # A run that is killed writes nothing more.
     try:
         _WORK[phase](migration)
@@ -223,12 +236,14 @@ def _run_timed(migration: Migration, phase: str) -> None:
     finally:
         if not again:
             record.seconds[phase] = record.seconds.get(phase, 0) + max(0.0, time.time() - started)
-    if phase != "retire":
-        migration.save(completed=True)
-    elif record.batch + 1 < len(record.batches):
-        migration.save(batch=record.batch + 1, phase="provision", completed=False)
-    else:
-        migration.save(completed=True, state="finished", nodes={})
+    if phase == "retire" and record.batch + 1 < len(record.batches):
+        record.batch += 1
+        migration.enter("provision")
+        return
+    record.completed = True
+    if phase == "retire":
+        record.state, record.nodes = "finished", {}
+    migration.save()
 
 
 def _outcome(migration: Migration, phase: str) -> Json:
@@ -242,7 +257,7 @@ def _outcome(migration: Migration, phase: str) -> Json:
         following = None
         until = f"; the soak ends at {format_time(record.soak_until)}" if phase == "drain" else ""
         run.say(f"stopping here, as asked{until}. To go on, run again with a later nodepool_stop_after")
-    return {"next": following, "summary": summary_data(record)}
+    return {"next": following, "batches": len(record.batches) - record.batch, "summary": summary_data(record)}
 
 
 def _without_record(session: Session, note: str) -> Json:
@@ -278,8 +293,6 @@ def _rollback(migration: Migration) -> Json:
             return {}
         try:
             message = roll_back(migration)
-        except MustStopError:
-            raise
         except NodePoolError as error:
             raise after_failure(migration, error, may_roll_back=False) from None
     run.say(message)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import contextlib
 
-from .._errors import MustStopError, NodePoolError
+from .._errors import NodePoolError, ReportedError
 from .._kube import kinds
 from .._operations.hold import MigrationHold, Outcome
 from .._session import Session
 from .._state.record import Record, Records
 from .._values import one_line
 from . import advice
-from .migration import Migration
+from .migration import Migration, Request
 from .rollback import roll_back
 
 
@@ -22,7 +22,7 @@ class ExplainedError(NodePoolError):
 def after_failure(migration: Migration, error: NodePoolError, may_roll_back: bool = True) -> NodePoolError:
     """Here, in the failing module, so that no other cluster waits."""
     if not migration.unfinished:
-        return as_it_stands(migration, error)
+        return error
     state, safe = _hold(migration.session, migration.records, migration.record, str(error))
     if safe and may_roll_back and migration.request.on_failure == "rollback" and not migration.past_return:
         state = roll_back_after(migration, str(error))
@@ -36,22 +36,22 @@ def _hold(session: Session, records: Records, record: Record, failure: str) -> t
         hold = MigrationHold(session, records, record, outcome)
         hold.reopen(failure)
         hold.resume_autoscaling()
-    except NodePoolError as second:
+    except ReportedError as second:
         return f"The cluster could not be put on hold ({second}) Nodes may be cordoned and pods detached.", False
     return "\n".join([*outcome.lines, *dict.fromkeys(outcome.problems)]), not outcome.problems
 
 
-def after_unread(session: Session, error: NodePoolError) -> NodePoolError:
+def after_unread(session: Session, request: Request, error: NodePoolError) -> NodePoolError:
     """The provider has failed between two phases, when the earlier one may have closed blue."""
-    params, run = session.params, session.run
+    run = session.run
     with contextlib.suppress(NodePoolError):
         session.bypass_provider()
         lock = session.lock
         if lock.inherited if lock.held else lock.holder() == run.holder:
             lock.acquire()
-            records = Records(session.kube, params["namespace"])
+            records = Records(session.kube, session.settings.namespace)
             for record in records.readable()[0]:
-                if (record.blue, record.green) == (params["blue"], params["green"]) and not record.finished:
+                if (record.blue, record.green) == (request.blue, request.green.name) and not record.finished:
                     state, safe = _hold(session, records, record, str(error))
                     ways = advice.commands(run, record.blue, record.green, record, bool(record.notes.removing), safe)
                     return ExplainedError("\n".join([str(error), state, *ways]))
@@ -64,14 +64,12 @@ def roll_back_after(migration: Migration, failure: str) -> str:
         migration.cluster.forget()
         migration.read_pools(migration.cluster.read_afresh([kinds.NODES]).nodes)
         return roll_back(migration, failure)
-    except MustStopError:
-        raise
     except NodePoolError as second:
-        state, _ = _hold(migration.session, migration.records, migration.record, failure)
+        state, _unused = _hold(migration.session, migration.records, migration.record, failure)
         return f"The rollback failed too: {second}\n{state}"
 
 
-def as_it_stands(migration: Migration, error: NodePoolError) -> NodePoolError:
+def as_it_stands(migration: Migration, error: ReportedError) -> ReportedError:
     """For a failure that nothing is done about, such as a refusal before the first write."""
     record = migration.unfinished
     if record is None or isinstance(error, ExplainedError):
@@ -80,7 +78,7 @@ def as_it_stands(migration: Migration, error: NodePoolError) -> NodePoolError:
     return _explained(migration, error, state, safe=record.state == "held")
 
 
-def _explained(migration: Migration, error: NodePoolError, state: str, safe: bool) -> ExplainedError:
+def _explained(migration: Migration, error: ReportedError, state: str, safe: bool) -> ExplainedError:
     return ExplainedError("\n".join([str(error), state, *commands(migration, safe)]), **error.details)
 
 

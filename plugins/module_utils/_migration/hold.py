@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 
-from .._drain.marks import migration_owner
 from .._errors import NodePoolError
 from .._kube.client import ApiError
-from .._operations.exclusive import refuse_missing_namespace
+from .._operations.exclusive import exclusive, refuse_missing_namespace
 from .._operations.hold import ClusterHold
 from .._session import Session
 from .._state.record import Records
@@ -20,30 +20,22 @@ from .summary import summary_data
 _PATIENCE = 30.0
 
 
-def hold_pool(session: Session) -> Json:
+def hold_pool(session: Session, named: str | None, report_dir: str | None) -> Json:
+    """Holds everything, unless the migration that this very run has `named` is unfinished: an inventory moves on."""
     session.bypass_provider(_PATIENCE)
-    return hold_cluster(session, _chosen(session))
+    records = Records(session.kube, session.settings.namespace).readable()[0] if named else []
+    is_alone = any(record.owner == named and not record.finished for record in records)
+    return hold_cluster(session, lambda owner: owner == named or not is_alone, report_dir)
 
 
-def _chosen(session: Session) -> Callable[[str], bool]:
-    """Everything, unless this very run names a migration that is unfinished: an inventory may have moved on."""
-    params = session.params
-    if {"blue", "green"} <= set(session.run.extra_options):
-        owner = migration_owner(params["blue"], params["green"])
-        records, _ = Records(session.kube, params["namespace"]).readable()
-        if any(record.owner == owner and not record.finished for record in records):
-            return owner.__eq__
-    return lambda owner: True
-
-
-def hold_cluster(session: Session, wanted: Callable[[str], bool]) -> Json:
+def hold_cluster(session: Session, wanted: Callable[[str], bool], report_dir: str | None = None) -> Json:
     run, hold = session.run, ClusterHold(session, wanted)
     refuse_missing_namespace(session)
     todo = hold.todo() or [f"turn the autoscaling of {name} back on" for name in hold.frozen_pools()]
     if todo and not run.read_only:
-        _lock(session)
-        hold = ClusterHold(session, wanted)
-        hold.carry_out()
+        with _locked(session):
+            hold = ClusterHold(session, wanted)
+            hold.carry_out()
     hold.note_what_stays()
     lines, problems = hold.outcome.lines, list(dict.fromkeys(hold.outcome.problems))
     if todo and run.read_only:
@@ -54,7 +46,7 @@ def hold_cluster(session: Session, wanted: Callable[[str], bool]) -> Json:
     result: Json = {"changed": bool(todo)}
     for record in (item.record for item in hold.migrations):
         lines += commands(run, record.blue, record.green, record, bool(record.notes.removing or record.notes.blue_lost))
-        report = Report(session.params["report_dir"], run, record.blue, record.green)
+        report = Report(report_dir, run, record.blue, record.green)
         if run.changed and (paths := report.write(record.stage, summary_data(record), record.failure)):
             result["report"] = paths
     if problems:
@@ -64,10 +56,13 @@ def hold_cluster(session: Session, wanted: Callable[[str], bool]) -> Json:
     return {**result, "msg": "\n".join(lines)}
 
 
-def _lock(session: Session) -> None:
-    try:
-        session.lock.acquire(for_playbook=True)
-    except ApiError as error:
-        if error.status != 403 or "exceeded quota" not in error.message:
-            raise
-        session.run.warn("A quota leaves no room for the lock. No run holds it, so the hold goes ahead without it.")
+@contextlib.contextmanager
+def _locked(session: Session) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(exclusive(session))
+        except ApiError as error:
+            if error.status != 403 or "exceeded quota" not in error.message:
+                raise
+            session.run.warn("A quota leaves no room for the lock. No run holds it, so the hold goes ahead without it.")
+        yield

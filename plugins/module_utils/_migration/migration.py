@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,12 +16,10 @@ from .._kube.snapshot import Snapshot
 from .._operations.exclusive import Claim
 from .._providers.base import Pool, PoolRequest
 from .._session import Session
-from .._state.record import PHASES, Record, RecordJournal, Records
+from .._state.record import Record, RecordJournal, Records
 from .._values import Json
-from .gates import parse_gates
 from .report import Report
 
-STOPS = ("plan", *PHASES)
 DEFAULT_SOAK = 600.0
 
 
@@ -38,32 +35,9 @@ class Request:
     stop_after: str
     on_failure: str
     health: HealthRules
-
-    @classmethod
-    def parse(cls, session: Session) -> Request:
-        params = session.params
-        blue = session.required("blue", "the name of the pool to replace")
-        green = session.required("green", "a name for the new pool")
-        if blue == green:
-            raise InputError(f"Blue and green are both {blue!r}. Give {session.label('green')} a new name.")
-        auto_size = str(params["size"]).strip().lower() == "auto"
-        size = None if params["size"] is None or auto_size else session.at_least("size", 1)
-        gates = parse_gates(params["gates"], session.run.secrets)
-        if len({gate.name for gate in gates}) < len(gates):
-            raise InputError(f"Two entries of {session.label('gates')} have the same name. Rename one.")
-        return cls(
-            blue=blue,
-            green=PoolRequest(green, size, params["machine_type"], params["version"], params["green_spec"]),
-            auto_size=auto_size,
-            headroom=_percentage(params["headroom"], session.label("headroom")),
-            managed=params["manage_pools"],
-            soak=None if params["soak"] is None else session.duration("soak"),
-            stop_after=session.choice("stop_after", STOPS),
-            on_failure=session.choice("on_failure", ("hold", "rollback")),
-            health=HealthRules(
-                session.duration("health_grace"), [item.strip() for item in params["health_ignore"]], gates
-            ),
-        )
+    canary: bool
+    repin: bool
+    report_dir: str | None
 
     def as_recorded(self) -> Json:
         green = self.green
@@ -75,24 +49,29 @@ class Request:
         return {**asked, "green_spec": green.spec or None, "manage_pools": self.managed}
 
 
-def _percentage(value: str, option: str) -> float:
-    if not (found := re.fullmatch(r"([1-8]?\d|90) ?%?", value.strip())):
-        raise InputError(f"{option} is {value!r}. Set it to a whole percentage from 0 to 90, such as 20%.")
-    return int(found[1]) / 100
+@dataclass(frozen=True)
+class Call:
+    """What one task asks of a migration."""
+
+    phase: str
+    reason: str | None = None
+    """Instead of running the phase, fail for this reason."""
+    hook_before: bool = False
+    hook_after: bool = False
 
 
 class Migration:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, request: Request) -> None:
         self.session = session
         self.run = session.run
-        self.request = Request.parse(session)
+        self.request = request
         self.policy = session.policy
         self.deadline = session.deadline()
         self.provider = session.provider
         self.cluster = session.cluster
-        self.records = Records(session.kube, session.params["namespace"])
+        self.records = Records(session.kube, session.settings.namespace)
         self.blue, self.green = self.request.blue, self.request.green.name
-        self.report = Report(session.params["report_dir"], self.run, self.blue, self.green)
+        self.report = Report(request.report_dir, self.run, self.blue, self.green)
         self.stored: Record | None = None
         self.others: list[Record] = []
         self.pools: dict[str, Pool] = {}
@@ -164,10 +143,12 @@ class Migration:
         nodes = [node for name in (self.blue, self.green) if name in self.pools for node in self.pools[name].nodes]
         return Claim(migration_owner(self.blue, self.green), nodes=nodes)
 
-    def save(self, **changes: object) -> None:
-        for name, value in changes.items():
-            setattr(self.record, name, value)
+    def save(self) -> None:
         self.records.save(self.record)
+
+    def enter(self, phase: str) -> None:
+        self.record.phase, self.record.completed = phase, False
+        self.save()
 
     @property
     def journal(self) -> RecordJournal:

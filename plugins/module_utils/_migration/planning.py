@@ -8,9 +8,9 @@ from dataclasses import replace
 from functools import partial
 
 from .._drain.marks import Mark
-from .._drain.policy import Policy
 from .._errors import InputError
 from .._findings import Finding
+from .._kube.quantities import amounts
 from .._operations import preflight
 from .._operations.exclusive import refuse_unfinished_work
 from .._operations.permissions import load_for_plan
@@ -18,13 +18,13 @@ from .._operations.pools import changes_as_diff
 from .._operations.remove import Target, removal_of
 from .._plan.model import Plan, Scenario
 from .._plan.planner import PLAN_KINDS, make_plan
-from .._plan.quantities import amounts
 from .._plan.render import BlockedError, plan_data, plan_lines
 from .._providers.base import Batch, Intent, Pool
 from .._state.record import MOST_NODES, MOST_WORKLOADS, PHASES
 from .._values import Json, count, format_duration, shown, some
-from .course import Course, find_course, stops_before
+from .._workloads.policy import Policy
 from .migration import Migration
+from .remaining import RemainingSteps, remaining_steps, stops_before
 from .scenario import forward_scenario
 from .sizing import fewest_nodes
 
@@ -35,21 +35,21 @@ _UNTOUCHED = "The migration is blocked, and this run has changed nothing."
 def plan_phase(migration: Migration) -> Json:
     run = migration.run
     migration.report.check_directory()
-    course = find_course(migration)
-    if course is None:
+    remaining = remaining_steps(migration)
+    if remaining is None:
         message = f"nothing to do: the migration from {migration.blue} to {migration.green} is finished"
         run.say(message)
         return {"changed": False, "next": None, "finished_before": True, "msg": message}
     record = migration.unfinished
     if record and record.state == "rolling_back":
-        return {"changed": False, "next": None if run.read_only else course.phase}
-    namespace, provider = migration.session.params["namespace"], migration.provider
-    refuse_unfinished_work(migration.session, migration.claim, records=())  # `find_course` has looked at those.
+        return {"changed": False, "next": None if run.read_only else remaining.phase}
+    namespace, provider = migration.session.settings.namespace, migration.provider
+    refuse_unfinished_work(migration.session, migration.claim, records=())  # `remaining_steps` has looked at those.
     writes = provider.permissions() if migration.request.managed else []
     load_for_plan(migration.cluster, namespace, writes)
-    course = sized(migration, course)
-    blue, green = migration.pools.get(migration.blue), course.green
-    plan = preflight.preflight(migration.session, partial(_plan_ahead, migration, course), writes)
+    remaining = sized(migration, remaining)
+    blue, green = migration.pools.get(migration.blue), remaining.green
+    plan = preflight.preflight(migration.session, partial(_plan_ahead, migration, remaining), writes)
     plan.findings += [*_other_runs(migration), *_past_limits(migration, green)]
     changes = provider.changes(blue, green) if blue else []
     difference = [{"field": change.field, "blue": change.before, "green": change.after} for change in changes]
@@ -62,29 +62,29 @@ def plan_phase(migration: Migration) -> Json:
         run.say(f"{_outline(blue, len(blue.nodes))} -> {_outline(green, green.size)}")
     for change in changes:
         run.say(f"  {change.field}: {shown(change.before)} -> {shown(change.after)}")
-    for line in (*_steps(migration, course), *plan_lines(plan)):
+    for line in (*_steps(migration, remaining), *plan_lines(plan)):
         run.say(line)
     if plan.blockers:
         raise BlockedError(_UNTOUCHED, plan, difference=difference)
-    stops = stops_before(migration, course)
+    stops = stops_before(migration, remaining)
     if run.read_only and not stops:
-        run.say("check mode: " + _what_would_happen(migration, course))
+        run.say("check mode: " + _what_would_happen(migration, remaining))
     return {
         "changed": False,
-        "next": None if stops or run.read_only else course.phase,
+        "next": None if stops or run.read_only else remaining.phase,
         "plan": {**plan_data(plan), "difference": difference},
         "diff": changes_as_diff(changes),
     }
 
 
-def _steps(migration: Migration, course: Course) -> list[str]:
-    if len(course.batches) == 1:
+def _steps(migration: Migration, remaining: RemainingSteps) -> list[str]:
+    if len(remaining.batches) == 1:
         return []
     blue, done = migration.pools.get(migration.blue), _steps_done(migration)
-    named = {name for batch in course.batches for name in batch.nodes or ()}
+    named = {name for batch in remaining.batches for name in batch.nodes or ()}
     rest = [node.name for node in (blue.nodes if blue else ()) if node.name not in named]
     lines = []
-    for number, batch in enumerate(course.batches, done + 1):
+    for number, batch in enumerate(remaining.batches, done + 1):
         names = rest if batch.nodes is None else batch.nodes
         leaving = f"; drain, soak and remove {some(names)}" if names else ""
         lines.append(f"  step {number}: {migration.green} has {count(batch.green.size, 'node')}{leaving}")
@@ -100,7 +100,7 @@ def _outline(pool: Pool, size: int) -> str:
     return f"{pool.name} ({count(size, 'node')}, {pool.machine_type or 'own machines'})"
 
 
-def _what_would_happen(migration: Migration, course: Course) -> str:
+def _what_would_happen(migration: Migration, remaining: RemainingSteps) -> str:
     request, blue, green = migration.request, migration.blue, migration.green
     steps = {
         "provision": f"{'use' if green in migration.pools else 'create'} {green}",
@@ -108,20 +108,20 @@ def _what_would_happen(migration: Migration, course: Course) -> str:
         "soak": f"soak for {format_duration(migration.soak_seconds)}",
         "retire": f"delete {blue}" if request.managed else f"leave {blue} empty",
     }
-    todo = PHASES[PHASES.index(course.phase) : PHASES.index(request.stop_after) + 1]
+    todo = PHASES[PHASES.index(remaining.phase) : PHASES.index(request.stop_after) + 1]
     return f"a real run would {', '.join(steps[phase] for phase in todo)}"
 
 
-def sized(migration: Migration, course: Course) -> Course:
-    """With `size: auto`, the course of a migration that has yet to begin, for the fewest nodes that will do."""
+def sized(migration: Migration, remaining: RemainingSteps) -> RemainingSteps:
+    """With `size: auto`, the steps of a migration that has yet to begin, for the fewest nodes that will do."""
     request, green = migration.request, migration.pools.get(migration.green)
     if not (request.auto_size and request.managed) or migration.unfinished:
-        return course
-    if len(course.batches) > 1:
+        return remaining
+    if len(remaining.batches) > 1:
         raise InputError("A hand-over moves all its machines, so its size cannot be auto. Unset nodepool_size.")
     blue = migration.pools[migration.blue]
     wanted = fewest_nodes(migration, green or blue, green.size if green else 1)
-    return replace(course, batches=migration.provider.batches(blue, wanted))
+    return replace(remaining, batches=migration.provider.batches(blue, wanted))
 
 
 def review(migration: Migration, green: Pool) -> list[Finding]:
@@ -129,9 +129,9 @@ def review(migration: Migration, green: Pool) -> list[Finding]:
     return preflight.review(migration.session, intent)
 
 
-def _plan_ahead(migration: Migration, course: Course) -> Plan:
+def _plan_ahead(migration: Migration, remaining: RemainingSteps) -> Plan:
     """On predicted nodes. Of several batches, the whole move is shown, and the tightest step must fit too."""
-    batches = course.batches
+    batches = remaining.batches
     drains = [index for index, batch in enumerate(batches) if batch.nodes != ()] or [0]
     plan = make_plan(forward_scenario(migration, batches))
     if len(batches) > 1:
@@ -144,8 +144,8 @@ def _plan_ahead(migration: Migration, course: Course) -> Plan:
                 if (key := (finding.verdict, finding.code, finding.subject)) not in known:
                     known.add(key)
                     plan.findings.append(replace(finding, cause=f"{finding.cause} {where}"))
-    if course.phase == "provision":
-        plan.findings += review(migration, course.green)
+    if remaining.phase == "provision":
+        plan.findings += review(migration, remaining.green)
     return plan
 
 

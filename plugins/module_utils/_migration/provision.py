@@ -6,8 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
-from .._drain.classify import pods_to_move
-from .._drain.marks import Mark
+from .._drain.marks import SHIELDS
 from .._health.baseline import Baseline
 from .._health.monitor import HEALTH_KINDS
 from .._kube import kinds
@@ -22,14 +21,15 @@ from .._plan.slots import daemons
 from .._providers.base import Batch, Pool, Step
 from .._state.record import Notes, Record, stored_batch
 from .._values import count, some
+from .._workloads.classify import pods_to_move
 from .adopted import remember_green
-from .course import Course, adopted
 from .migration import Migration
 from .planning import review
+from .remaining import RemainingSteps, adopted
 from .sizing import fewest_nodes
 
 
-def begin(migration: Migration, course: Course) -> None:
+def begin(migration: Migration, remaining: RemainingSteps) -> None:
     """Start the record, or make an unfinished one ready to go on from provision."""
     now, green = time.time(), migration.pools.get(migration.green)
     if record := migration.unfinished:
@@ -39,7 +39,8 @@ def begin(migration: Migration, course: Course) -> None:
             record.green_identity, record.green_created = green.identity, False
         if record.state == "held":
             record.judged_since = now
-        migration.save(state="running", phase="provision", completed=False, failure="", soak_until=0.0)
+        record.state, record.failure, record.soak_until = "running", "", 0.0
+        migration.enter("provision")
         return
     snapshot = migration.cluster.load(HEALTH_KINDS)
     blue = migration.pools[migration.blue]
@@ -49,7 +50,7 @@ def begin(migration: Migration, course: Course) -> None:
         blue=blue.name,
         green=migration.green,
         request=migration.request.as_recorded(),
-        batches=[stored_batch(batch) for batch in course.batches],
+        batches=[stored_batch(batch) for batch in remaining.batches],
         blue_identity=blue.identity,
         green_identity=green.identity if green else "",
         green_created=green is None,
@@ -70,9 +71,10 @@ def provision(migration: Migration) -> None:
     def create(nodes: Sequence[Node]) -> Step:
         step = provider.create(wanted, nodes)
         if not record.green_identity and (made := migration.read_pools(nodes).get(migration.green)):
-            migration.save(green_identity=made.identity)  # At once: a rollback deletes only this very pool.
+            migration.record.green_identity = made.identity
+            migration.save()  # At once: a rollback deletes only this very pool.
         # As each node joins, since an idle one can be scaled down before the slowest has come.
-        migration.marker.apply(migration.nodes_of(migration.green, cluster.snapshot()), put=[Mark.SHIELD])
+        migration.marker.apply(migration.nodes_of(migration.green, cluster.snapshot()), put=SHIELDS)
         return step
 
     if migration.request.managed and green and not record.green_created and len(record.batches) == 1:
@@ -91,8 +93,9 @@ def provision(migration: Migration) -> None:
 
     def daemons_missing(pool: Pool) -> str:
         snapshot = cluster.snapshot()
-        migration.save(green_identity=pool.identity)
-        migration.marker.apply(pool.nodes, put=[Mark.SHIELD])
+        migration.record.green_identity = pool.identity
+        migration.save()
+        migration.marker.apply(pool.nodes, put=SHIELDS)
         monitor.check(snapshot, pool.nodes, moving=snapshot.workloads.keys())
         return _daemons_missing(snapshot, pool.nodes, migration.baseline)
 
@@ -117,7 +120,8 @@ def _grow_to_fit(migration: Migration, pool: Pool) -> bool:
     if not migration.record.green_created:
         remember_green(migration, pool)
     carry_out(lambda nodes: migration.provider.update(wanted, nodes), migration.cluster, migration.deadline)
-    migration.save(batches=[stored_batch(Batch(wanted))])
+    migration.record.batches = [stored_batch(Batch(wanted))]
+    migration.save()
     return True
 
 

@@ -160,6 +160,6 @@ def _load(stem: str) -> Json | None:
 
 def _store(stem: str, data: Json) -> Json:
     paths = {"json": f"{stem}.json", "html": f"{stem}.html"}
-    replace_file(paths["json"], json.dumps(data, separators=(",", ":")))
-    replace_file(paths["html"], page(data))
+    replace_file(paths["json"], json.dumps(data, separators=(",", ":")).encode())
+    replace_file(paths["html"], page(data).encode(errors="replace"))
     return paths

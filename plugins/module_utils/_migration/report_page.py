@@ -6,10 +6,10 @@ import json
 import zlib
 from collections.abc import Sequence
 
-from .._findings import Finding
+from .._findings import Finding, Group, grouped, verdict_line
 from .._html import Markup, document, table, tag
-from .._plan.quantities import ONE, format_amount
-from .._plan.render import WAYS, Group, grouped, verdict_line
+from .._kube.quantities import ONE, format_amount
+from .._plan.render import WAYS
 from .._values import Json, count, format_duration, format_time, shown, some
 
 
@@ -130,7 +130,7 @@ def _node(node: Json) -> Markup:
 
 
 def _workloads(workloads: Sequence[Json], timeline: Json) -> list[Markup]:
-    moments = [moment for points in timeline.values() for moment, _ in points]
+    moments = [moment for points in timeline.values() for moment, _unused in points]
     start, length = (min(moments), max(moments) - min(moments)) if moments else (0, 0)
     headings = ["Workload", "Pods", "Moves"]
     if moments:
@@ -145,7 +145,7 @@ def _workloads(workloads: Sequence[Json], timeline: Json) -> list[Markup]:
             tag("span", how, title=item["why"]),
         ]
         if points := timeline.get(name):
-            fewest = min(serving for _, serving in points)
+            fewest = min(serving for _unused, serving in points)
             row += [
                 tag("span", f"{fewest} of {points[0][1]}", class_="" if fewest else "bad"),
                 _chart(points, start, length),
@@ -156,7 +156,7 @@ def _workloads(workloads: Sequence[Json], timeline: Json) -> list[Markup]:
 
 def _chart(points: Sequence[Sequence[float]], start: float, length: float) -> Markup:
     """A step chart from zero, with a margin at each end."""
-    top = max(serving for _, serving in points) or 1
+    top = max(serving for _unused, serving in points) or 1
     steps = "".join(
         f"H{3 + (moment - start) / (length or 1) * 94:.2f}V{10 - serving / top * 9.5:.2f}"
         for moment, serving in points[1:]

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from .._drain.marks import Mark
-from .._drain.policy import Policy
+from .._drain.marks import SHIELDS
 from .._findings import Consents
 from .._kube import kinds
 from .._kube.objects import Node
@@ -14,6 +13,7 @@ from .._kube.snapshot import Snapshot
 from .._operations.remove import Target, remove_nodes
 from .._operations.steps import NeedsHelpError
 from .._providers.base import RunTasks
+from .._workloads.policy import Policy
 from .drain import drain
 from .migration import Migration
 from .soak import await_health, set_deadline, soak
@@ -33,17 +33,17 @@ def retire(migration: Migration) -> None:
         give_up_nodes(migration, target, policy, lambda: _drain_and_soak_again(migration), migration.request.managed)
     record.notes.removing, record.notes.irrevocable = [], False
     if record.batch == len(record.batches) - 1:
-        migration.marker.apply(migration.cluster.read_afresh([kinds.NODES]).nodes, lift=[Mark.SHIELD])
+        migration.marker.apply(migration.cluster.read_afresh([kinds.NODES]).nodes, lift=SHIELDS)
 
 
 def _drain_and_soak_again(migration: Migration) -> None:
     """By the record too, so that a run which is cut here does not take the stragglers for soaked."""
     migration.cluster.forget()
-    migration.save(phase="drain")
+    migration.enter("drain")
     drain(migration)
-    migration.save(phase="soak")
+    migration.enter("soak")
     soak(migration)
-    migration.save(phase="retire")
+    migration.enter("retire")
 
 
 def give_up_nodes(

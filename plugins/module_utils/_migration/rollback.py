@@ -6,9 +6,7 @@ import time
 from dataclasses import replace
 from functools import partial
 
-from .._drain.classify import pods_to_move
 from .._drain.marks import CLOSING, Mark, marks_of
-from .._drain.policy import Policy
 from .._errors import InputError
 from .._findings import Finding
 from .._kube import kinds
@@ -20,11 +18,13 @@ from .._plan.model import Plan
 from .._plan.planner import PLAN_KINDS
 from .._plan.render import BlockedError
 from .._values import count, format_duration, some
+from .._workloads.classify import pods_to_move
+from .._workloads.policy import Policy
 from .adopted import restore_design, restore_size
 from .autoscaling import freeze, thaw
-from .course import check_blue_identity
 from .migration import Migration
 from .planning import plan_rollback
+from .remaining import check_blue_identity
 from .repin import undo_repins
 from .retire import give_up_nodes
 
@@ -132,7 +132,8 @@ def _begin(migration: Migration, failure: str) -> None:
 def _drain_green(migration: Migration, policy: Policy) -> str:
     on_green = partial(migration.nodes_of, migration.green)
     result = drain_nodes(migration.session, on_green, policy, migration.marker, on_pass=migration.report.observe)
-    migration.save(drained_at=time.time())
+    migration.record.drained_at = time.time()
+    migration.save()
     return f" {count(result.moved.total(), 'pod')} moved back in {format_duration(result.seconds)}."
 
 

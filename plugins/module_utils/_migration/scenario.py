@@ -44,7 +44,7 @@ def forward_scenario(migration: Migration, batches: Sequence[Batch], predict: bo
         arriving=tuple(arriving),
         destination=frozenset(node.name for node in (*real, *arriving)),
         can_grow=wanted.scaling is not None,
-        repin=migration.session.params["repin"],
+        repin=migration.request.repin,
         old_pool=migration.blue,
         removal=removal_of(
             migration.provider, migration.pools, Target(migration.blue, None if is_whole else sorted(leaving))

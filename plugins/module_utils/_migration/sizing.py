@@ -5,11 +5,11 @@ from __future__ import annotations
 from bisect import bisect_left
 from dataclasses import replace
 
-from .._drain.classify import pods_to_move
 from .._errors import InputError
 from .._plan.model import Plan, usage
 from .._plan.planner import PLAN_KINDS, make_plan
 from .._providers.base import Batch, Pool
+from .._workloads.classify import pods_to_move
 from .migration import Migration
 from .scenario import forward_scenario
 

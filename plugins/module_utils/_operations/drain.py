@@ -8,7 +8,6 @@ from collections.abc import Callable, Collection
 from .._drain.loop import Drain, DrainResult, Selection
 from .._drain.marks import Marker
 from .._drain.memory import Memory
-from .._drain.policy import Policy
 from .._health.baseline import Baseline
 from .._health.troubles import dark_services, service_trouble
 from .._kube import kinds
@@ -16,6 +15,7 @@ from .._kube.objects import Node
 from .._kube.snapshot import Snapshot
 from .._session import Session
 from .._values import count, format_duration, some
+from .._workloads.policy import Policy
 
 
 def named(names: Collection[str]) -> Selection:

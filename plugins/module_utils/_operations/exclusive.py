@@ -32,7 +32,7 @@ class Claim:
 
 def unfinished_work(session: Session, claim: Claim, records: Sequence[Record] | None = None) -> Iterator[Finding]:
     """That of other jobs, on the claimed pools or nodes."""
-    namespace, names = session.params["namespace"], {node.name for node in claim.nodes}
+    namespace, names = session.settings.namespace, {node.name for node in claim.nodes}
     for record in Records(session.kube, namespace).all() if records is None else records:
         shares = {record.blue, record.green} & set(claim.pools) or any(node.uid in record.nodes for node in claim.nodes)
         if shares and not record.finished and record.owner != claim.owner:
@@ -58,19 +58,16 @@ def refuse_unfinished_work(session: Session, claim: Claim, records: Sequence[Rec
 
 def refuse_missing_namespace(session: Session) -> None:
     """A list in a namespace that does not exist is only empty, and would hide all unfinished work."""
-    name = session.params["namespace"]
+    name = session.settings.namespace
     try:
-        exists = name == "kube-system" or session.kube.items(
-            kinds.NAMESPACES.path, fieldSelector=f"metadata.name={name}"
-        )
+        if name == "kube-system" or session.kube.items(kinds.NAMESPACES.path, fieldSelector=f"metadata.name={name}"):
+            return
     except ApiError as error:
         if error.status == 403:  # The lock will tell, before any other write.
             return
         if error.status != 400:
             raise
-        exists = False
-    if not exists:
-        raise InputError(f"The namespace {name!r} does not exist. Create it, or correct {session.label('namespace')}.")
+    raise InputError(f"The namespace {name!r} does not exist. Create it, or correct {session.label('namespace')}.")
 
 
 @contextmanager

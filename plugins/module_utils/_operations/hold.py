@@ -20,7 +20,7 @@ from .._drain.marks import (
     marks_of,
     shrink_owner,
 )
-from .._errors import MustStopError, NodePoolError
+from .._errors import NodePoolError
 from .._kube import kinds
 from .._kube.objects import DETACHED_ANNOTATION, Node
 from .._kube.snapshot import Snapshot
@@ -47,8 +47,6 @@ class Outcome:
         """No failure of one part may keep the hold from the next."""
         try:
             yield
-        except MustStopError:
-            raise
         except UnreadableError as error:
             self.problems.append(error.in_brief)
         except NodePoolError as error:
@@ -141,7 +139,7 @@ class ClusterHold:
         """`wanted` tells, by the owner that their marks name, which jobs to hold."""
         self._session, self._wanted, self.outcome = session, wanted, Outcome()
         self._snapshot = session.cluster.read_afresh(kinds.WORKLOAD_KINDS)
-        records = Records(session.kube, session.params["namespace"])
+        records = Records(session.kube, session.settings.namespace)
         self._records: list[Record] = []
         self._ledger: Ledger | None = None
         with self.outcome.attempt("The records cannot be read"):
@@ -149,7 +147,7 @@ class ClusterHold:
             self.outcome.problems += [error.in_brief for error in unreadable]
         self._records_are_whole = not self.outcome.problems
         with self.outcome.attempt("The ledger cannot be read"):
-            self._ledger = Ledger(session.kube, session.params["namespace"])
+            self._ledger = Ledger(session.kube, session.settings.namespace)
         unfinished = (record for record in self._records if not record.finished and wanted(record.owner))
         self.migrations = [MigrationHold(session, records, record, self.outcome) for record in unfinished]
 

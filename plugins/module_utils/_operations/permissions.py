@@ -6,18 +6,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from .._drain.classify import Method
 from .._findings import Finding
 from .._kube import kinds
 from .._kube.client import ApiError, KubeClient
 from .._kube.cluster import Cluster
 from .._kube.snapshot import Snapshot
-from .._migration.lock import NAME as LOCK_NAME
 from .._plan.model import Plan
 from .._plan.planner import PLAN_KINDS
 from .._plan.render import BlockedError
 from .._providers.base import Permission
+from .._state.lock import NAME as LOCK_NAME
 from .._values import Json, some
+from .._workloads.classify import Method
 
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubject"
 # A review of rules needs a namespace. In one with no bindings, it shows just what is granted everywhere.
@@ -90,7 +90,7 @@ def _not_in_rules(kube: KubeClient, needs: Iterable[Need], namespace: str) -> li
 
 
 def _is_allowed(kube: KubeClient, need: Need) -> bool:
-    resource, _, subresource = need.resource.partition("/")
+    resource, _sep, subresource = need.resource.partition("/")
     action = {
         "group": need.group,
         "resource": resource,

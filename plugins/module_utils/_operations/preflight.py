@@ -7,8 +7,6 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from .._drain.commands import refuse_missing_programs
-from .._drain.managed import any_managed, cordon_findings
-from .._drain.policy import Policy
 from .._findings import Finding
 from .._kube.objects import Node
 from .._plan.account import ACCOUNT_KINDS
@@ -18,6 +16,7 @@ from .._plan.planner import PLAN_KINDS, make_plan
 from .._plan.unused import unused_findings
 from .._providers.base import Intent, Permission
 from .._session import Session
+from .._workloads.policy import Policy
 from .exclusive import refuse_missing_namespace
 from .permissions import load_for_plan, needs_of, permission_findings
 
@@ -26,25 +25,31 @@ def preflight(
     session: Session, make: Callable[[], Plan], writes: Sequence[Permission] | None = None, ask_permissions: bool = True
 ) -> Plan:
     """The plan that `make` gives, and what every job checks. `writes` are the provider's; None with no record."""
-    namespace = session.params["namespace"]
+    namespace = session.settings.namespace
     snapshot = load_for_plan(session.cluster, namespace, writes)
     refuse_missing_namespace(session)
     plan = make()
     refuse_missing_programs(session.policy, (move.workload for move in plan.moves))
     if ask_permissions:
         plan.findings += permission_findings(session.kube, needs_of(plan, namespace, writes), namespace)
-    ignore = [pattern.strip() for pattern in session.params.get("health_ignore") or ()]
-    plan.findings += unused_findings(snapshot, session.policy, ignore)
+    plan.findings += unused_findings(snapshot, session.policy, session.settings.health_ignore)
     return plan
 
 
-def plan_drain(session: Session, names: Collection[str], policy: Policy, removal: Removal | None = None) -> Plan:
+def plan_drain(
+    session: Session, names: Collection[str], policy: Policy, removal: Removal | None = None, can_grow: bool = False
+) -> Plan:
     """For emptying these nodes onto the others."""
-    can_grow = session.params.get("can_grow", False) or any_managed(session, names)
     snapshot = session.cluster.load(PLAN_KINDS)
+    can_grow = can_grow or any(node.name in names and session.managed.manages(node) for node in snapshot.nodes)
     plan = make_plan(Scenario(snapshot, frozenset(names), policy, time.time(), can_grow=can_grow, removal=removal))
-    plan.findings[:0] = cordon_findings(session, names)
+    plan.findings[:0] = cordon_findings(session, names, must_return=policy.nodes_return)
     return plan
+
+
+def cordon_findings(session: Session, names: Collection[str], must_return: bool = False) -> list[Finding]:
+    findings = session.managed.findings(names, session.cluster.snapshot().nodes, must_return)
+    return list(map(session.consents.applied_to, findings))
 
 
 def review(session: Session, intent: Intent) -> list[Finding]:

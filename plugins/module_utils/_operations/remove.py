@@ -6,10 +6,8 @@ import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from .._drain.classify import held_volumes, pods_to_move
 from .._drain.loop import await_balancers
 from .._drain.marks import Mark, is_set
-from .._drain.policy import Policy
 from .._errors import NodePoolError
 from .._kube.objects import Node
 from .._kube.snapshot import Snapshot
@@ -19,6 +17,8 @@ from .._plan.render import BlockedError
 from .._providers.base import Done, Pool, Provider, Step, Waiting
 from .._session import Session
 from .._values import count, some
+from .._workloads.classify import held_volumes, pods_to_move
+from .._workloads.policy import Policy
 from .steps import carry_out
 
 STRAGGLER_ROUNDS = 5
@@ -105,7 +105,7 @@ def remove_nodes(
         drain()
     if delete and not target.shrunk_to:
         gone = sorted(filter(None, remover.provider_ids))
-        carry_out(lambda _: session.provider.machines_gone(gone), session.cluster, session.deadline())
+        carry_out(lambda _nodes: session.provider.machines_gone(gone), session.cluster, session.deadline())
 
 
 @dataclass

@@ -1,76 +1,161 @@
-"""Argument specs that several modules share. Light enough for the action plugins to import."""
+"""The options that several modules share. Light enough for the action plugins to import."""
 
 from __future__ import annotations
 
-import os
-from typing import Any
+from .._declare import Spec, option
 
-from ansible.module_utils.basic import AnsibleFallbackNotFound
-
-Spec = dict[str, dict[str, Any]]
-
-
-def first_set(*names: str) -> str:
-    """As Ansible's env_fallback, but an empty variable is unset."""
-    for name in names:
-        if os.getenv(name):
-            return os.environ[name]
-    raise AnsibleFallbackNotFound
-
-
-def _connection_option(name: str, alias: str | None = None, **spec: Any) -> Spec:
-    variables = [f"K8S_AUTH_{word.upper()}" for word in (name, alias) if word]
-    return {
-        name: {"type": "str", **spec, "fallback": (first_set, variables), **({"aliases": [alias]} if alias else {})}
-    }
-
-
+STOPS = ("plan", "provision", "drain", "soak", "retire")
 CONNECTION: Spec = {
-    **_connection_option("kubeconfig", type="raw"),
-    "kubeconfig_content": {"type": "str", "no_log": True},
-    **_connection_option("context"),
-    **_connection_option("host"),
-    **_connection_option("api_key", no_log=True),
-    **_connection_option("validate_certs", "verify_ssl", type="bool"),
-    **_connection_option("ca_cert", "ssl_ca_cert", type="path"),
-    **_connection_option("client_cert", "cert_file", type="path"),
-    **_connection_option("client_key", "key_file", type="path", no_log=False),
-    **_connection_option("proxy"),
-    **_connection_option("no_proxy"),
-    **_connection_option("impersonate_user"),
-    **_connection_option("impersonate_groups", type="list", elements="str"),
-    "api_outage": {"type": "str", "default": "20m"},
-    "use_variables": {"type": "bool", "default": False},
+    "kubeconfig": option(
+        "The path of a kubeconfig, several paths joined by C(:), or its content as a map or as text. Falls back to "
+        "E(K8S_AUTH_KUBECONFIG), E(KUBECONFIG) and C(~/.kube/config), and never to the cluster in which Ansible itself"
+        " runs. An empty value is an error, as it is for O(kubeconfig_content), O(context) and O(host).",
+        "raw",
+        env=["K8S_AUTH_KUBECONFIG"],
+    ),
+    "kubeconfig_content": option("The text of a kubeconfig. It takes the place of O(kubeconfig).", no_log=True),
+    "context": option(
+        "The kubeconfig's context. Falls back to E(K8S_AUTH_CONTEXT), then to its current context.",
+        env=["K8S_AUTH_CONTEXT"],
+    ),
+    "host": option("The API server's URL, instead of a kubeconfig.", env=["K8S_AUTH_HOST"]),
+    "api_key": option("A bearer token.", env=["K8S_AUTH_API_KEY"], no_log=True),
+    "validate_certs": option(
+        "Whether to verify the server's certificate.",
+        "bool",
+        env=["K8S_AUTH_VALIDATE_CERTS", "K8S_AUTH_VERIFY_SSL"],
+        aliases=["verify_ssl"],
+    ),
+    "ca_cert": option(
+        "The CA certificate's file.", "path", env=["K8S_AUTH_CA_CERT", "K8S_AUTH_SSL_CA_CERT"], aliases=["ssl_ca_cert"]
+    ),
+    "client_cert": option(
+        "The client certificate's file.",
+        "path",
+        env=["K8S_AUTH_CLIENT_CERT", "K8S_AUTH_CERT_FILE"],
+        aliases=["cert_file"],
+    ),
+    "client_key": option(
+        "The client key's file.",
+        "path",
+        env=["K8S_AUTH_CLIENT_KEY", "K8S_AUTH_KEY_FILE"],
+        no_log=False,
+        aliases=["key_file"],
+    ),
+    "proxy": option("An HTTP proxy's URL.", env=["K8S_AUTH_PROXY"]),
+    "no_proxy": option("Hosts to reach without the proxy, separated by commas.", env=["K8S_AUTH_NO_PROXY"]),
+    "impersonate_user": option("A user to act as.", env=["K8S_AUTH_IMPERSONATE_USER"]),
+    "impersonate_groups": option("Groups to act as.", "list", env=["K8S_AUTH_IMPERSONATE_GROUPS"], elements="str"),
+    "api_outage": option(
+        "How long to wait for an API server that has answered before and is now away. That time does not count towards"
+        " any timeout.",
+        default="20m",
+    ),
+    "use_variables": option(
+        "Take each option that the task does not set from the host's variable C(nodepool_OPTION), as the roles do. A "
+        "misspelt C(nodepool_*) variable is then an error.",
+        "bool",
+        default=False,
+    ),
 }
-
-CONSENT: Spec = {"allow": {"type": "list", "elements": "str", "default": []}}
-
+CONSENT: Spec = {
+    "allow": option(
+        "Consents, each C(KIND) or C(KIND:namespace/name) with globs. A finding prints the one that lifts it. The "
+        "kinds are C(downtime), C(unmanaged_pods), C(local_data), C(left_behind), C(interrupt), C(strict_budget), "
+        "C(override_budget) (only with a name), C(unschedulable), C(irreversible_cordon) and C(drift).",
+        "list",
+        elements="str",
+        default=[],
+    ),
+}
+NAMESPACE: Spec = {
+    "namespace": option("Where the lock and the records of migrations are kept.", default="kube-system"),
+}
 CHANGING: Spec = {
-    "timeout": {"type": "str", "default": "1h"},
-    "namespace": {"type": "str", "default": "kube-system"},
+    **CONSENT,
+    **NAMESPACE,
+    "timeout": option(
+        "How long the work may take; in a migration, each phase but the soak. A timeout is a failure.", default="1h"
+    ),
 }
-
-NODES: Spec = {"nodes": {"type": "list", "elements": "str"}, "selector": {"type": "raw"}}
-
+NODES: Spec = {
+    "nodes": option("The nodes' names. Set either this or O(selector).", "list", elements="str"),
+    "selector": option("A label selector as for kubectl, or a map of labels. It must match a node.", "raw"),
+}
+CAN_GROW: Spec = {
+    "can_grow": option(
+        "An autoscaler replaces these nodes with others like them, so a lack of room is only a warning.",
+        "bool",
+        default=False,
+    ),
+}
+_RULE: Spec = {
+    "match": option("The workload's C(namespace/name), with globs.", required=True),
+    "strategy": option(
+        "V(auto) starts a successor first wherever that is possible. V(evict) never does, and moves one pod at a time "
+        "or within the budget. V(restart) asks for a rollout restart, which also replaces pods on other nodes.",
+        default="auto",
+        choices=["auto", "evict", "restart"],
+    ),
+    "settle": option("How long a new pod must have been Ready before the next one moves.", default="0"),
+    "before_evict": option(
+        "A command that runs after C(ready_check) and just before each eviction of a Ready pod. It is "
+        "repeated until it succeeds. Both find the pod in E(NODEPOOL_POD) and E(NODEPOOL_POD_IP).",
+        "raw",
+    ),
+    "ready_check": option(
+        "A command, as a list or as words, that must succeed before each eviction and after the last move. It runs on "
+        "the controller with no shell, and is repeated until it succeeds.",
+        "raw",
+    ),
+}
 DRAIN: Spec = {
-    "workloads": {
-        "type": "list",
-        "elements": "dict",
-        "default": [],
-        "options": {
-            "match": {"type": "str", "required": True},
-            "strategy": {"type": "str", "default": "auto", "choices": ["auto", "evict", "restart"]},
-            "settle": {"type": "str", "default": "0"},
-            "before_evict": {"type": "raw"},
-            "ready_check": {"type": "raw"},
-        },
-    },
-    "max_in_flight": {"type": "int", "default": 80},
-    "max_stateful_in_flight": {"type": "int", "default": 10},
-    "batch_size": {"type": "int", "default": 0},
-    "batch_pause": {"type": "str", "default": "0"},
-    "taint_first": {"type": "bool", "default": False},
-    "balancer_delay": {"type": "str", "default": "60s"},
-    "balancer_drain": {"type": "str", "default": "60s"},
-    "endpoint_drain": {"type": "str", "default": "5s"},
+    "workloads": option(
+        "Rules for single workloads. The first that matches applies.",
+        "list",
+        elements="dict",
+        default=[],
+        options=_RULE,
+    ),
+    "max_in_flight": option("The most pods that may be starting at once because of the drain.", "int", default=80),
+    "max_stateful_in_flight": option(
+        "The same, for pods of StatefulSets and operators, and for pods with a claim.", "int", default=10
+    ),
+    "batch_size": option(
+        "How many nodes are emptied at a time, or V(0) for all. All are cordoned first either way.", "int", default=0
+    ),
+    "batch_pause": option("A pause between two batches.", default="0"),
+    "taint_first": option(
+        "Taint the nodes, and cordon each only once it is empty or one of its pods is refused. For load balancers that"
+        " drop a cordoned node.",
+        "bool",
+        default=False,
+    ),
+    "balancer_delay": option(
+        "Behind C(externalTrafficPolicy: Local) or a host port, how long a pod stays beside its successor.",
+        default="60s",
+    ),
+    "balancer_drain": option(
+        "How long an emptied node is kept after it has left the external load balancers. A soak counts towards it. It "
+        "applies only if the cluster has a LoadBalancer or NodePort Service.",
+        default="60s",
+    ),
+    "endpoint_drain": option(
+        "How long a pod with no preStop hook is out of its Services, with its successor serving, before it is evicted."
+        " This removes a label from the pod, and only where no budget or network policy depends on it. V(0) turns it "
+        "off.",
+        default="5s",
+    ),
+}
+FLEET_JOB: Spec = {
+    "window": option(
+        "When work may start, as C([DAYS] HH:MM-HH:MM [ZONE]), such as C(Mon-Fri 22:00-04:00 Europe/Paris). The zone "
+        "is UTC by default. Semicolons separate several. Outside it nothing starts or resumes. A step that has begun "
+        "runs to its end."
+    ),
+    "stop_after": option(
+        "With V(plan), nothing is written. The later phases of a migration make no difference here.",
+        default="retire",
+        choices=list(STOPS),
+    ),
 }

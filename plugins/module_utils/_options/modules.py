@@ -2,196 +2,102 @@
 
 from __future__ import annotations
 
-from .common import CHANGING, CONNECTION, CONSENT, DRAIN, NODES, Spec
-from .metal import CLUSTER_FIELDS
-from .providers import PROVIDER
+from .._declare import Spec, option
+from .._providers.registry import PROVIDERS
+from .common import CAN_GROW, CHANGING, CONNECTION, CONSENT, DRAIN, FLEET_JOB, NAMESPACE, NODES
+from .migration import MIGRATION_OWN
 
-HOOKS = [
-    f"{when}_{phase}"
-    for phase in ("plan", "provision", "drain", "soak", "retire", "rollback")
-    for when in ("before", "after")
-]
-
-_GATE: Spec = {
-    "name": {"type": "str", "required": True},
-    "url": {"type": "str", "required": True},
-    "status": {"type": "list", "elements": "int", "default": [200]},
-    "contains": {"type": "str"},
-    "query": {"type": "str"},
-    "min": {"type": "float"},
-    "max": {"type": "float"},
-    "headers": {"type": "dict", "no_log": True},
-    "validate_certs": {"type": "bool", "default": True},
-    "ca_cert": {"type": "path"},
-    "interval": {"type": "str", "default": "10s"},
-    "grace": {"type": "str", "default": "1m"},
-}
-
-MIGRATION: Spec = {
-    **CONNECTION,
-    **PROVIDER,
-    **CONSENT,
-    **CHANGING,
-    **DRAIN,
-    "phase": {
-        "type": "str",
-        "default": "plan",
-        "choices": ["plan", "provision", "drain", "soak", "retire", "hold", "rollback", "lock", "release"],
+PROVIDER: Spec = {
+    "provider": option(
+        "Who runs the pools. Its settings are in the option of the same name.", choices=sorted(PROVIDERS)
+    ),
+    **{
+        item.name: option(item.description, "dict", apply_defaults=True, options=item.options)
+        for item in PROVIDERS.values()
     },
-    "reason": {"type": "str"},
-    "blue": {"type": "str"},
-    "green": {"type": "str"},
-    "machine_type": {"type": "str"},
-    "size": {"type": "str"},
-    "headroom": {"type": "str", "default": "20%"},
-    "version": {"type": "str"},
-    "green_spec": {"type": "dict", "default": {}},
-    "manage_pools": {"type": "bool", "default": True},
-    "repin": {"type": "bool", "default": False},
-    "report_dir": {"type": "path"},
-    "canary": {"type": "bool", "default": True},
-    "soak": {"type": "str"},
-    "stop_after": {"type": "str", "default": "retire"},
-    "on_failure": {"type": "str", "default": "hold"},
-    "health_grace": {"type": "str", "default": "5m"},
-    "health_ignore": {"type": "list", "elements": "str", "default": []},
-    "gates": {"type": "list", "elements": "dict", "default": [], "options": _GATE},
-    "hooks": {"type": "dict", "default": {}},
 }
+GDC: Spec = {"gdc": PROVIDER["gdc"]}
+METAL: Spec = {
+    **GDC,
+    "kubeadm": PROVIDER["kubeadm"],
+    "provider": option("Who runs the pools.", choices=["gdc", "kubeadm"]),
+}
+_JOINS = (
+    "Makes this task a phase of a migration, with its record, lock, health checks, gates, hold and rollback. It has "
+    "the options of M(bluegreen.nodepool.migration) that this module lacks. C(use_variables) fills them in, so V({}) "
+    "may do."
+)
+POOL_JOIN: Spec = {"migration": option(_JOINS, "dict", options={**MIGRATION_OWN, **DRAIN})}
+DRAIN_JOIN: Spec = {"migration": option(_JOINS, "dict", options={**MIGRATION_OWN, **PROVIDER})}
 
-NODE_POOL: Spec = {
-    **CONNECTION,
-    **PROVIDER,
-    **CONSENT,
-    **CHANGING,
-    "name": {"type": "str", "required": True},
-    "state": {"type": "str", "default": "present", "choices": ["present", "absent"]},
-    "like": {"type": "str"},
-    "machine_type": {"type": "str"},
+# What only one module has is described in that module.
+_TEXT, _LIST = {"type": "str"}, {"type": "list", "elements": "str"}
+_STATE = {"type": "str", "default": "present", "choices": ["present", "absent"]}
+_DESIGN: Spec = {
+    **dict.fromkeys(("like", "machine_type", "version"), _TEXT),
     "size": {"type": "int"},
-    "version": {"type": "str"},
     "spec": {"type": "dict", "default": {}},
 }
-
-NODE_POOL_INFO: Spec = {**CONNECTION, **PROVIDER, "name": {"type": "str"}}
-
-NODE_DRAIN: Spec = {
-    **CONNECTION,
-    **CONSENT,
-    **CHANGING,
-    **DRAIN,
-    **NODES,
-    "state": {"type": "str", "default": "drained", "choices": ["drained", "cordoned", "schedulable"]},
-    "lift_foreign_cordons": {"type": "bool", "default": False},
-    "can_grow": {"type": "bool", "default": False},
+_NAME: Spec = {"name": {"type": "str", "required": True}}
+_JOB: Spec = {**CONNECTION, **PROVIDER, **CHANGING, **DRAIN}
+_MANAGE_POOLS: Spec = {"manage_pools": MIGRATION_OWN["manage_pools"]}
+_EMBEDDED_POOL = {"type": "dict", "options": {"nodes": _LIST, "kubelet_config": {"type": "dict"}}}
+CLUSTER_FIELDS: Spec = {
+    **dict.fromkeys(("control_plane", "load_balancer"), _EMBEDDED_POOL),
+    **{name: {"type": "list", "elements": "dict"} for name in ("address_pools", "documents")},
+    **dict.fromkeys(("service_cidr", "login_user"), _TEXT),
+    "prevent_deletion": {"type": "bool"},
+    "bypass_preflight_check": {"type": "bool", "no_log": False},
+    "spec": {"type": "dict"},
 }
-
-DRAIN_PLAN_INFO: Spec = {
-    **CONNECTION,
-    **CONSENT,
-    **DRAIN,
-    **NODES,
-    "namespace": CHANGING["namespace"],
-    "can_grow": NODE_DRAIN["can_grow"],
-    "check_permissions": {"type": "bool", "default": True},
-}
-
-_FLEET_JOB: Spec = {
-    **CONNECTION,
-    **PROVIDER,
-    **CONSENT,
-    **CHANGING,
-    **DRAIN,
-    "window": {"type": "str"},
-    "stop_after": MIGRATION["stop_after"],
-}
-
-POOL_CONVERGENCE: Spec = {
-    **_FLEET_JOB,
-    "pools": {
-        "type": "list",
-        "elements": "dict",
-        "options": {
-            **{name: NODE_POOL[name] for name in ("name", "like", "machine_type", "size", "version", "spec")},
-            "revision": {"type": "str"},
-        },
-    },
-    "revision": {"type": "str"},
-    "manage_pools": MIGRATION["manage_pools"],
-}
-
-POOL_SCALING: Spec = {
-    **_FLEET_JOB,
-    "pool": {"type": "str"},
-    "size": {"type": "str"},
-    "manage_pools": MIGRATION["manage_pools"],
-}
-
-NODE_MAINTENANCE: Spec = {
-    **_FLEET_JOB,
-    **NODES,
-    "pool": {"type": "str"},
-    "revision": {"type": "str"},
-    "tasks": {"type": "str"},
-    "nodes_at_once": {"type": "str", "default": "1"},
-    "health_ignore": MIGRATION["health_ignore"],
-    "phase": {"type": "str", "default": "drain", "choices": ["drain", "return", "finish"]},
-    "name": {"type": "str"},
-    "boot_id": {"type": "str"},
-    "reason": {"type": "str"},
-}
-
-CLUSTER_INFO: Spec = {**CONNECTION, **PROVIDER, "namespace": CHANGING["namespace"]}
-
-FLEET: Spec = {
-    "step": {"type": "str", "required": True, "choices": ["plan", "admit", "report", "status"]},
-    "title": {"type": "str", "default": "Fleet"},
-}
-
-_ON_GDC: Spec = {**CONNECTION, **CONSENT, **CHANGING, "gdc": PROVIDER["gdc"]}
-GDC_CLUSTER: Spec = {**_ON_GDC, **CLUSTER_FIELDS}
-GDC_CONTROL_PLANE: Spec = {
-    **_ON_GDC,
-    **DRAIN,
-    "replace": {"type": "dict"},
-    "force_remove": {"type": "bool", "default": False},
-}
-GDC_MAINTENANCE: Spec = {**_ON_GDC, **DRAIN, **NODES, "state": NODE_POOL["state"]}
-DEAD_NODE: Spec = {
-    **CONNECTION,
-    **CONSENT,
-    **CHANGING,
-    **{name: PROVIDER[name] for name in ("provider", "gdc", "kubeadm")},
-    "name": {"type": "str", "required": True},
-}
-KUBEADM_TOKEN: Spec = {
-    **CONNECTION,
-    "state": NODE_POOL["state"],
-    "lifetime": {"type": "str", "default": "15m"},
-}
+_PHASES = ["plan", "provision", "drain", "soak", "retire", "hold", "rollback", "lock", "release"]
 
 SPECS: dict[str, Spec] = {
-    "fleet": FLEET,
-    "cluster_info": CLUSTER_INFO,
-    "node_maintenance": NODE_MAINTENANCE,
-    "pool_convergence": POOL_CONVERGENCE,
-    "pool_scaling": POOL_SCALING,
-    "drain_plan_info": DRAIN_PLAN_INFO,
-    "dead_node": DEAD_NODE,
-    "gdc_cluster": GDC_CLUSTER,
-    "gdc_control_plane": GDC_CONTROL_PLANE,
-    "gdc_maintenance": GDC_MAINTENANCE,
-    "kubeadm_token": KUBEADM_TOKEN,
-    "migration": MIGRATION,
-    "node_drain": NODE_DRAIN,
-    "node_pool": NODE_POOL,
-    "node_pool_info": NODE_POOL_INFO,
+    "migration": {**_JOB, **MIGRATION_OWN, "phase": {**_TEXT, "default": "plan", "choices": _PHASES}, "reason": _TEXT},
+    "node_pool": {**CONNECTION, **PROVIDER, **CHANGING, **POOL_JOIN, **_DESIGN, "name": _TEXT, "state": _STATE},
+    "node_pool_info": {**CONNECTION, **PROVIDER, "name": _TEXT},
+    "node_drain": {
+        **(CONNECTION | CHANGING | DRAIN | NODES | CAN_GROW | DRAIN_JOIN),
+        "state": {**_TEXT, "default": "drained", "choices": ["drained", "cordoned", "schedulable"]},
+        "lift_foreign_cordons": {"type": "bool", "default": False},
+    },
+    "drain_plan_info": {
+        **(CONNECTION | CONSENT | NAMESPACE | DRAIN | NODES | CAN_GROW),
+        "check_permissions": {"type": "bool", "default": True},
+    },
+    "pool_convergence": {
+        **(_JOB | FLEET_JOB | _MANAGE_POOLS),
+        "pools": {"type": "list", "elements": "dict", "options": {**_NAME, **_DESIGN, "revision": _TEXT}},
+        "revision": _TEXT,
+    },
+    "pool_scaling": {**_JOB, **FLEET_JOB, **_MANAGE_POOLS, "pool": _TEXT, "size": _TEXT},
+    "node_maintenance": {
+        **(_JOB | FLEET_JOB | NODES),
+        **dict.fromkeys(("pool", "revision", "tasks", "name", "boot_id", "reason"), _TEXT),
+        "nodes_at_once": {**_TEXT, "default": "1"},
+        "health_ignore": MIGRATION_OWN["health_ignore"],
+        "phase": {**_TEXT, "default": "drain", "choices": ["drain", "return", "finish"]},
+    },
+    "cluster_info": {**CONNECTION, **PROVIDER, **NAMESPACE},
+    "fleet": {
+        "step": {**_TEXT, "required": True, "choices": ["plan", "admit", "report", "status"]},
+        "title": {**_TEXT, "default": "Fleet"},
+    },
+    "gdc_cluster": {**CONNECTION, **CHANGING, **GDC, **CLUSTER_FIELDS},
+    "gdc_control_plane": {
+        **(CONNECTION | CHANGING | GDC | DRAIN),
+        "replace": {"type": "dict"},
+        "force_remove": {"type": "bool", "default": False},
+    },
+    "gdc_maintenance": {**CONNECTION, **CHANGING, **GDC, **DRAIN, **NODES, "state": _STATE},
+    "dead_node": {**CONNECTION, **CHANGING, **METAL, **_NAME},
+    "kubeadm_token": {**CONNECTION, "state": _STATE, "lifetime": {**_TEXT, "default": "15m"}},
 }
 
 TASK_ONLY_OPTIONS = frozenset(
     ("step", "title", "boot_id", "phase", "reason", "state", "name", "like", "spec", "use_variables")
 )
-TASK_ONLY_OPTIONS |= {"lifetime", *CLUSTER_FIELDS}
+TASK_ONLY_OPTIONS |= {"lifetime", "migration", *CLUSTER_FIELDS}
 """Options that say what one task does, and that no variable sets."""
 ROLE_VARIABLES = frozenset(
     ("wave", "wave_size", "canary_clusters", "max_failures", "fleet", "node", "reach_machines", "hosts", "result")

@@ -7,14 +7,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
-from .._drain.classify import is_agent, stays
-from .._drain.node_data import data_on_node, is_local
-from .._drain.obstacles import data_obstacle
-from .._drain.policy import Policy
 from .._findings import Finding
 from .._kube import kinds
 from .._kube.objects import KubeObject
 from .._kube.snapshot import Snapshot, WorkloadId
+from .._workloads.classify import is_agent, stays
+from .._workloads.node_data import data_on_node, is_local
+from .._workloads.obstacles import data_obstacle
+from .._workloads.policy import Policy
 from .dependents import Dependents, left_behind
 from .model import Removal
 from .node_rules import volume_admits, volume_terms

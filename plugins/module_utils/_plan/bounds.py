@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from .board import Board, Candidates
+from .._kube.quantities import format_amount
 from .demand import Demand, ports_clash
 from .node_rules import Refusal
-from .quantities import format_amount
+from .scheduler import Candidates, SimulatedScheduler
 
 
 class Bounds:
-    """Ask it while the board holds none of `demands`."""
+    """Ask it while the scheduler holds none of `demands`."""
 
-    def __init__(self, board: Board, demands: Sequence[Demand]) -> None:
-        self._nodes = board.nodes
+    def __init__(self, scheduler: SimulatedScheduler, demands: Sequence[Demand]) -> None:
+        self._nodes = scheduler.nodes
         self._groups: dict[Candidates, list[Demand]] = defaultdict(list)
         for demand in demands:
             self._groups[self._nodes.candidates(demand)].append(demand)
@@ -41,7 +41,7 @@ class Bounds:
         return None
 
     def _other_shortage(self, demand: Demand, own: Candidates) -> Refusal | None:
-        for driver in {driver for driver, _ in demand.attachments}:
+        for driver in {driver for driver, _unused in demand.attachments}:
             volumes = {item for other in self._confined(own) for item in other.attachments if item[0] == driver}
             if len(volumes) > (left := sum(max(0, slot.attachments_left(driver)) for slot in own.slots)):
                 detail = f"{len(volumes)} volumes of {driver} must move, and the nodes can attach {left} more"
@@ -63,8 +63,8 @@ class Bounds:
             for item, theirs in self._with_ports
             if item.workload != first.workload and any(ports_clash(a, b) for a in first.ports for b in item.ports)
         )
-        at_risk = {slot for _, theirs in rivals for slot in theirs.members & free}
-        taken = sum(min(number, len(theirs.members & free)) for (_, theirs), number in rivals.items())
+        at_risk = {slot for _unused, theirs in rivals for slot in theirs.members & free}
+        taken = sum(min(number, len(theirs.members & free)) for (_unused, theirs), number in rivals.items())
         return bool(rivals) and len(free) - min(taken, len(at_risk)) < len(demands)
 
     def _confined(self, own: Candidates) -> list[Demand]:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from .._drain.classify import Classified, Method
 from .._findings import Finding
 from .._kube import kinds
 from .._kube.objects import Budget, KubeObject, Pod
 from .._kube.selectors import matches
 from .._kube.snapshot import Snapshot, WorkloadId
 from .._values import Json, one_line
+from .._workloads.classify import Classified, Method
 from .model import Scenario
 from .movers import is_evicted
 

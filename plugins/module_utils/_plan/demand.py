@@ -8,9 +8,9 @@ from functools import cached_property
 
 from .._kube import kinds
 from .._kube.objects import TEMPLATE_HASH, KubeObject, Pod
+from .._kube.quantities import ONE, Resources, pod_resources
 from .._kube.snapshot import Snapshot, Workload
 from .._values import Json
-from .quantities import ONE, Resources, pod_resources
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 Port = tuple[str, int, str]
@@ -87,7 +87,7 @@ def ports_clash(first: Port, second: Port) -> bool:
 
 
 def _volumes(pod: Pod, snapshot: Snapshot) -> tuple[KubeObject, ...]:
-    return tuple(volume for _, volume in snapshot.volumes_of(pod) if volume)
+    return tuple(volume for _claim, volume in snapshot.volumes_of(pod) if volume)
 
 
 def as_it_is(pod: Pod, snapshot: Snapshot) -> Demand:

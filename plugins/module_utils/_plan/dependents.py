@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
-from .._drain.classify import is_agent, stays
-from .._drain.policy import Policy
 from .._errors import InputError
 from .._findings import Finding
 from .._kube import kinds
@@ -14,6 +12,8 @@ from .._kube.objects import EXCLUDE_FROM_BALANCERS, Node, Pod, Service
 from .._kube.selectors import matches, parse_selector
 from .._kube.snapshot import Snapshot, WorkloadId
 from .._values import Json, some
+from .._workloads.classify import is_agent, stays
+from .._workloads.policy import Policy
 from .demand import Demand
 from .model import Removal
 from .node_rules import Refusal, node_refusal

@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from .._drain.classify import Method
 from .._kube.snapshot import WorkloadId
-from .board import Board, Nodes
+from .._workloads.classify import Method
 from .bounds import Bounds
 from .demand import Demand, as_it_is
 from .handover import Handover
@@ -15,6 +14,7 @@ from .loads import loads_after
 from .model import Fit, NodeLoad, Scenario
 from .movers import Mover
 from .node_rules import Refusal
+from .scheduler import Nodes, SimulatedScheduler
 from .search import cannot_be_packed
 from .slots import csi_drivers
 
@@ -79,28 +79,28 @@ class _Simulation:
             if not _beyond_the_plan(demand)
         ]
         old = [demand for handover in self._handovers.values() for demand in handover.old]
-        self._board = Board(scenario, nodes, [*self._new, *pending], old)
+        self._scheduler = SimulatedScheduler(scenario, nodes, [*self._new, *pending], old)
         for demand in pending:  # They take their room as soon as it exists, before anything moves.
-            self._board.place(demand)
+            self._scheduler.place(demand)
         self._outcome = Outcome()
 
     def run(self) -> Outcome:
-        outcome, board = self._outcome, self._board
+        outcome, scheduler = self._outcome, self._scheduler
         self._pack(self._movers)
         outcome.after = loads_after(self._scenario, self._nodes, set(self._new))
         failed = {mover: demand for mover in self._movers if (demand := mover.unplaced)}
         for mover, demand in failed.items():
             outcome.unplaced[mover.classified.workload.id] = len(mover.new) - len(mover.placed)
-            if board.growth_helps(demand):
-                self._answer(mover, Answer("unknown", "needs_growth", board.why_not(demand).detail))
+            if scheduler.growth_helps(demand):
+                self._answer(mover, Answer("unknown", "needs_growth", scheduler.why_not(demand).detail))
         for mover, handover in self._handovers.items():
             if mover in failed:
                 continue
-            if refusal := handover.against_surge(board):
+            if refusal := handover.against_surge(scheduler):
                 outcome.no_overlap[mover.classified.workload.id] = refusal
-            if refusal and (refusal := handover.against_eviction(board)):
+            if refusal and (refusal := handover.against_eviction(scheduler)):
                 self._answer(mover, _no(refusal))
-            elif self._is_evicted(mover) and (refusal := handover.in_some_order(board, surge=False)):
+            elif self._is_evicted(mover) and (refusal := handover.in_some_order(scheduler, surge=False)):
                 self._answer(mover, _unknown(f"in some orders of its pods, {refusal.detail}"))
         tight = not self._nodes.fresh and self._is_tight()
         if failed or tight or any(demand.ports for demand in self._new):
@@ -153,7 +153,7 @@ class _Simulation:
             size = (candidates, *demand.requests.items())
             if size in hopeless:
                 return
-            if not (slot := self._board.place(demand)):
+            if not (slot := self._scheduler.place(demand)):
                 if all(slot.lacks(demand) for slot in candidates.slots):
                     hopeless.add(size)
                 return
@@ -162,7 +162,7 @@ class _Simulation:
     def _unpack(self, movers: Sequence[Mover]) -> None:
         for mover in movers:
             while mover.placed:
-                self._board.remove(*mover.placed.popitem())
+                self._scheduler.remove(*mover.placed.popitem())
 
     def _is_tight(self) -> bool:
         """Whether some pod would have found no gap, had it come last."""
@@ -173,7 +173,7 @@ class _Simulation:
         )
 
     def _look_closer(self, failed: dict[Mover, Demand], tight: bool) -> None:
-        bounds = Bounds(self._board, self._new)
+        bounds = Bounds(self._scheduler, self._new)
         self._nodes.forget_order()
         unproven = []
         for mover, demand in failed.items():
@@ -199,11 +199,11 @@ class _Simulation:
     def _fails_alone(self, mover: Mover) -> Refusal | None:
         self._place(mover, set())
         demand = mover.unplaced
-        refusal = self._board.why_not(demand) if demand else None
+        refusal = self._scheduler.why_not(demand) if demand else None
         self._unpack([mover])
         if demand and refusal and refusal.rule == "pod_affinity":
             others = (other.new[0] for other in self._movers if other is not mover)
-            return None if self._board.topology.seeks(demand, others) else refusal
+            return None if self._scheduler.topology.seeks(demand, others) else refusal
         return refusal
 
     def _proven(self, demand: Demand, refusal: Refusal) -> Answer:
@@ -232,13 +232,13 @@ class _Simulation:
         first, snapshot = mover.new[0], self._scenario.snapshot
         slots = self._nodes.candidates(first).slots
         if not slots:
-            return _no(self._board.why_not(first))
+            return _no(self._scheduler.why_not(first))
         if all(not slot.capacity for slot in slots):
             return Answer("unknown")  # One finding about the nodes says why.
         for resource in first.requests:
             if "/" in resource and not any(slot.capacity.get(resource) for slot in slots):
                 return _unknown(f"it needs {resource}, which a node reports only once it runs")
-        for driver, _ in first.attachments:
+        for driver, _unused in first.attachments:
             registered = (csi_drivers(snapshot, slot.node.name) for slot in slots)
             if all(found is not None and all(item["name"] != driver for item in found) for found in registered):
                 return _unknown(f"no node that it could use has the volume driver {driver} yet")

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 from .._kube.objects import HOSTNAME_LABEL, TEMPLATE_HASH
 from .._kube.snapshot import Snapshot
-from .board import Board
 from .demand import Demand, as_it_is
 from .movers import Mover
 from .node_rules import Refusal
+from .scheduler import SimulatedScheduler
 from .slots import Slot
 
 _BETWEEN_PODS = ("pod_affinity", "pod_anti_affinity", "topology_spread")
@@ -34,36 +34,36 @@ class Handover:
     def old(self) -> list[Demand]:
         return [*self._attached, *self._detached]
 
-    def against_eviction(self, board: Board) -> Refusal | None:
-        return self._try(board, range(len(self._attached)), surge=False)
+    def against_eviction(self, scheduler: SimulatedScheduler) -> Refusal | None:
+        return self._try(scheduler, range(len(self._attached)), surge=False)
 
-    def against_surge(self, board: Board) -> Refusal | None:
+    def against_surge(self, scheduler: SimulatedScheduler) -> Refusal | None:
         """The last old pod meets the most new ones, so one from each domain is tried as the last."""
         first = self._mover.new[0]
         rules = (*first.spreads, *first.required("podAntiAffinity"))
         keys = {rule["topologyKey"] for rule in rules} - {HOSTNAME_LABEL}
         lasts = {
-            tuple(board.nodes.slots[pod.node].node.labels.get(key) for key in keys): index
+            tuple(scheduler.nodes.slots[pod.node].node.labels.get(key) for key in keys): index
             for index, pod in enumerate(self._mover.old)
         }
         for last in lasts.values():
             order = [*(index for index in range(len(self._attached)) if index != last), last]
-            if refusal := self._try(board, order, surge=True):
+            if refusal := self._try(scheduler, order, surge=True):
                 return refusal
-        return self.in_some_order(board, surge=True)
+        return self.in_some_order(scheduler, surge=True)
 
-    def in_some_order(self, board: Board, surge: bool) -> Refusal | None:
+    def in_some_order(self, scheduler: SimulatedScheduler, surge: bool) -> Refusal | None:
         """A spread and a second rule can corner each other, so every order and choice of node is tried."""
         mover, first = self._mover, self._mover.new[0]
         keys = {rule["topologyKey"] for rule in (*first.spreads, *first.required("podAntiAffinity"))}
         if not first.spreads or len(keys) < 2 or len(mover.new) < 2:
             return None
         wide = sorted(keys - {HOSTNAME_LABEL})
-        slots = board.nodes.candidates(first).slots
+        slots = scheduler.nodes.candidates(first).slots
         nodes_in = Counter(slot.node.labels.get(wide[0]) for slot in slots)
         if len(wide) == 1 and min(nodes_in.values()) >= len(mover.new):
             return None  # Each zone always has a node with none of its pods.
-        homes = [board.nodes.slots[pod.node] for pod in mover.old]
+        homes = [scheduler.nodes.slots[pod.node] for pod in mover.old]
         seen: set[tuple[frozenset[int], tuple[str, ...]]] = set()
 
         def explore(left: frozenset[int], used: tuple[str, ...]) -> Refusal | None:
@@ -74,58 +74,60 @@ class Handover:
                 return _UNPROVEN
             for index in left:
                 new = mover.new[index]
-                with self._leaving(board, index, homes[index], surge):
-                    admitting = [slot for slot in board.nodes.candidates(new).slots if board.admits(new, slot)]
-                    if not admitting and (refusal := board.why_not(new)).rule in _BETWEEN_PODS:
+                with self._leaving(scheduler, index, homes[index], surge):
+                    admitting = [slot for slot in scheduler.nodes.candidates(new).slots if scheduler.admits(new, slot)]
+                    if not admitting and (refusal := scheduler.why_not(new)).rule in _BETWEEN_PODS:
                         return refusal
                 # Nodes of one zone that hold equally many of its new pods are alike.
                 alike = {(*map(slot.node.labels.get, wide), used.count(slot.node.name)): slot for slot in admitting}
                 for slot in alike.values():
-                    with self._leaving(board, index, homes[index], surge=False):
-                        board.add(new, slot)
+                    with self._leaving(scheduler, index, homes[index], surge=False):
+                        scheduler.add(new, slot)
                         found = explore(left - {index}, tuple(sorted((*used, slot.node.name))))
-                        board.remove(new, slot)
+                        scheduler.remove(new, slot)
                     if found:
                         return found
             return None
 
-        with self._rewound(board):
+        with self._rewound(scheduler):
             return explore(frozenset(range(len(homes))), ()) if len(homes) <= _MOST_PODS else _UNPROVEN
 
     @contextlib.contextmanager
-    def _leaving(self, board: Board, index: int, home: Slot, surge: bool) -> Iterator[None]:
-        board.remove(self._attached[index], home)
+    def _leaving(self, scheduler: SimulatedScheduler, index: int, home: Slot, surge: bool) -> Iterator[None]:
+        scheduler.remove(self._attached[index], home)
         if surge:
-            board.add(self._detached[index], home)
+            scheduler.add(self._detached[index], home)
         yield
         if surge:
-            board.remove(self._detached[index], home)
-        board.add(self._attached[index], home)
+            scheduler.remove(self._detached[index], home)
+        scheduler.add(self._attached[index], home)
 
     @contextlib.contextmanager
-    def _rewound(self, board: Board) -> Iterator[None]:
+    def _rewound(self, scheduler: SimulatedScheduler) -> Iterator[None]:
         """This workload before its move, and every other after its own."""
         mover = self._mover
-        before = [(demand, board.nodes.slots[pod.node]) for demand, pod in zip(self._attached, mover.old, strict=True)]
+        before = [
+            (demand, scheduler.nodes.slots[pod.node]) for demand, pod in zip(self._attached, mover.old, strict=True)
+        ]
         for entry in mover.placed.items():
-            board.remove(*entry)
+            scheduler.remove(*entry)
         for entry in before:
-            board.add(*entry)
+            scheduler.add(*entry)
         yield
         for entry in before:
-            board.remove(*entry)
+            scheduler.remove(*entry)
         for entry in mover.placed.items():
-            board.add(*entry)
+            scheduler.add(*entry)
 
-    def _try(self, board: Board, order: Sequence[int], surge: bool) -> Refusal | None:
-        """Replay the move in one order, and leave the board as it was."""
-        with self._rewound(board), contextlib.ExitStack() as undo:
+    def _try(self, scheduler: SimulatedScheduler, order: Sequence[int], surge: bool) -> Refusal | None:
+        """Replay the move in one order, and leave the scheduler as it was."""
+        with self._rewound(scheduler), contextlib.ExitStack() as undo:
             for index in order:
-                new, home = self._mover.new[index], board.nodes.slots[self._mover.old[index].node]
-                with self._leaving(board, index, home, surge):
-                    if not (slot := board.place(new)):
-                        refusal = board.why_not(new)
+                new, home = self._mover.new[index], scheduler.nodes.slots[self._mover.old[index].node]
+                with self._leaving(scheduler, index, home, surge):
+                    if not (slot := scheduler.place(new)):
+                        refusal = scheduler.why_not(new)
                         return refusal if refusal.rule in _BETWEEN_PODS else None
-                undo.callback(board.remove, new, slot)
-                undo.enter_context(self._leaving(board, index, home, surge=False))
+                undo.callback(scheduler.remove, new, slot)
+                undo.enter_context(self._leaving(scheduler, index, home, surge=False))
         return None

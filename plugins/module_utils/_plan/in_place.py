@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from .._drain.classify import is_agent
-from .._drain.policy import Policy
 from .._findings import Finding
 from .._kube.objects import Node
 from .._kube.selectors import tolerates
 from .._kube.snapshot import Snapshot
 from .._values import Json, merge_patch, merged, some
+from .._workloads.classify import is_agent
+from .._workloads.policy import Policy
 from .dependents import Dependents
 from .model import Removal
 

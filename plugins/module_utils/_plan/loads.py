@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from .._drain.classify import stays
 from .._kube.objects import Node
-from .board import Nodes
+from .._kube.quantities import ONE, amounts
+from .._workloads.classify import stays
 from .demand import Demand, as_it_is
 from .model import NodeLoad, Scenario, Share
-from .quantities import ONE, amounts
+from .scheduler import Nodes
 
 
 def _load(node: Node, pods: Iterable[tuple[Demand, bool]], scenario: Scenario) -> NodeLoad:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from .._drain.classify import Method
-from .._drain.policy import Policy
 from .._findings import Consents, Finding
 from .._kube.objects import Node
 from .._kube.snapshot import Snapshot, WorkloadId
 from .._values import Json
+from .._workloads.classify import Method
+from .._workloads.policy import Policy
 
 Fit = Literal["fits", "no", "unknown"]
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from .._drain.classify import Classified, Method, waits_for_its_node
 from .._kube.objects import Pod
+from .._workloads.classify import Classified, Method, waits_for_its_node
 from .demand import Demand, replacement
 from .model import Scenario
 from .slots import Slot

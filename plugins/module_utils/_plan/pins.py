@@ -9,17 +9,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from .._drain.classify import Classified, single_writer_claim
 from .._findings import Finding
 from .._kube import kinds
 from .._kube.objects import KubeObject, scaled
 from .._kube.snapshot import WorkloadId
 from .._values import Json, merge_patch, merged, some
-from .board import Nodes
+from .._workloads.classify import Classified, single_writer_claim
 from .demand import REQUIRED, Demand, node_terms
 from .model import Repin, Scenario
 from .movers import Mover
 from .node_rules import unmet_selectors
+from .scheduler import Nodes
 
 _POOL_KEY = re.compile(r"(pool|nodegroup|instancegroup|node-group)(-?name|-?id)?$|instance-type$|machine-family$", re.I)
 _FLUX_LABELS = ("kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name")

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from .._drain.classify import Method
-from .._drain.node_data import is_local
 from .._findings import Finding, Verdict
 from .._kube import kinds
 from .._values import some
-from .board import Nodes
+from .._workloads.classify import Method
+from .._workloads.node_data import is_local
 from .fit import Outcome
 from .model import Scenario
 from .movers import Mover
 from .pins import most_unavailable
+from .scheduler import Nodes
 
 _REMEDIES = {
     "no_nodes": "Add nodes, or uncordon some.",

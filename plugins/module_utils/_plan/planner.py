@@ -6,12 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from .._drain.classify import Method, classify, classify_all, skipped_pods
 from .._findings import Finding
 from .._kube import kinds
 from .._kube.snapshot import WorkloadId
+from .._workloads.classify import Method, classify, classify_all, skipped_pods
 from .account import account
-from .board import Nodes
 from .budgets import budget_findings
 from .dependents import Dependents
 from .fit import Outcome, simulate
@@ -22,6 +21,7 @@ from .pins import Pins
 from .placement import placement_findings
 from .pods import move_of, pod_findings
 from .quota import Quotas
+from .scheduler import Nodes
 from .slots import make_slots
 from .trouble import trouble_findings
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._drain.classify import CORDON_TAINT, DRAIN_TAINT, Classified, Method, ignores
-from .._drain.node_data import scratch_volumes
-from .._drain.withdraw import withdrawal
 from .._findings import Finding, Verdict
+from .._workloads.classify import CORDON_TAINT, DRAIN_TAINT, Classified, Method, ignores
+from .._workloads.node_data import scratch_volumes
+from .._workloads.withdraw import withdrawal
 from .model import Fit, Move, Scenario
 
 

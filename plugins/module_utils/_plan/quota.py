@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from .._findings import Finding
 from .._kube import kinds
 from .._kube.objects import KubeObject, Pod
+from .._kube.quantities import ONE, Resources, amounts, format_amount, pod_resources
 from .._kube.selectors import expression_matches
 from .._kube.snapshot import Snapshot, WorkloadId
 from .._values import Json
 from .movers import Mover
-from .quantities import ONE, Resources, amounts, format_amount, pod_resources
 
 _MUST_BE_SET = {"cpu", "memory", "requests.cpu", "requests.memory", "limits.cpu", "limits.memory"}
 
@@ -26,7 +26,7 @@ def _charge(spec: Json) -> Resources:
 
 def _sets(spec: Json, name: str) -> bool:
     """Whether every container states that amount, even as zero. A limit serves as a request."""
-    prefix, _, resource = name.rpartition(".")
+    prefix, _sep, resource = name.rpartition(".")
     fields = ("limits",) if prefix == "limits" else ("requests", "limits")
     return bool(spec.get("resources")) or all(
         any(resource in ((container.get("resources") or {}).get(field) or ()) for field in fields)

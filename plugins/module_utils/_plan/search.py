@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from .._kube.objects import HOSTNAME_LABEL
 from .._kube.selectors import matches
-from .board import Nodes
 from .demand import Demand
+from .scheduler import Nodes
 
 MOST_PODS = 60
 MOST_STEPS = 20_000
@@ -47,7 +47,7 @@ def cannot_be_packed(nodes: Nodes, demands: Sequence[Demand]) -> bool:
     total = [sum(max(0, free[index]) for free in room) or 1 for index in range(len(resources))]
     pods.sort(key=lambda pod: (-max(size / all_of for size, all_of in zip(pod[0], total, strict=False)), pod))
     # Nodes that admit the same pods differ only in their room.
-    kinds = [tuple(admits[index] for _, admits in pods) for index in range(len(room))]
+    kinds = [tuple(admits[index] for _unused, admits in pods) for index in range(len(room))]
     kind_of = [kinds.index(kind) for kind in kinds]
     dead_ends: set[object] = set()
     steps = 0

@@ -6,15 +6,15 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
-from .._drain.classify import CORDON_TAINT, DRAIN_TAINT
 from .._kube import kinds
 from .._kube.objects import HOSTNAME_LABEL, Node
+from .._kube.quantities import amounts, format_amount
 from .._kube.snapshot import Snapshot
 from .._values import Json
+from .._workloads.classify import CORDON_TAINT, DRAIN_TAINT
 from .demand import Demand, Port, ports_clash
 from .model import Scenario
 from .node_rules import Refusal, node_refusal
-from .quantities import amounts, format_amount
 
 # The DaemonSet controller adds these to every pod it makes.
 _DAEMON_TOLERATIONS = [
@@ -70,7 +70,7 @@ class Slot:
         return next((port for port in ports for other in self._ports if ports_clash(port, other)), None)
 
     def attachments_left(self, driver: str) -> float:
-        return self._attach_limits.get(driver, math.inf) - sum(name == driver for name, _ in self._attached)
+        return self._attach_limits.get(driver, math.inf) - sum(name == driver for name, _unused in self._attached)
 
     def lacks(self, demand: Demand) -> str:
         """The first resource that is short."""

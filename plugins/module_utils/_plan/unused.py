@@ -5,11 +5,11 @@ from __future__ import annotations
 import fnmatch
 from collections.abc import Collection, Iterator, Sequence
 
-from .._drain.policy import Policy
 from .._findings import Finding
 from .._kube import kinds
 from .._kube.snapshot import Snapshot
 from .._values import suggestion
+from .._workloads.policy import Policy
 
 
 def unused_findings(snapshot: Snapshot, policy: Policy, ignore: Sequence[str] = ()) -> Iterator[Finding]:

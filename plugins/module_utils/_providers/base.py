@@ -7,13 +7,15 @@ that does not go through the Kubernetes client, and translate an SDK's errors in
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Protocol
 
+from .._declare import Spec
 from .._errors import InputError
 from .._findings import Consents, Finding
 from .._kube.client import KubeClient
+from .._kube.cluster import Cluster
 from .._kube.connection import Connection
 from .._kube.objects import Node
 from .._run import Run
@@ -205,6 +207,43 @@ class Provider(Protocol):
     def permissions(self) -> list[Permission]:
         """What the provider's writes need of the Kubernetes API."""
         return []
+
+
+class ManagedNodes:
+    """Nodes and pods that a cloud keeps for itself. As it stands here there are none, as on most clusters."""
+
+    namespaces: frozenset[str] = frozenset()
+    """Those whose pods only the cloud may evict."""
+
+    def manages(self, node: Node) -> bool:
+        """Such a node takes a cordon, for good, and no other change."""
+        return False
+
+    def findings(self, leaving: Collection[str], every: Sequence[Node], must_return: bool = False) -> Iterator[Finding]:
+        """Against a cordon of the nodes `leaving`."""
+        return iter(())
+
+    def refuse_to_reopen(self, nodes: Sequence[Node]) -> None:
+        """Raises if one of them is cordoned for good."""
+
+    def what_is_left(self, pods: Sequence[str], every: Sequence[Node], warn: Callable[[str], None]) -> Json:
+        """For a module's result, of the `pods` that a drain has had to leave."""
+        return {}
+
+
+@dataclass(frozen=True)
+class Registration:
+    name: str
+    description: str
+    options: Spec
+    load: Callable[[ProviderContext], Provider]
+    pool_labels: tuple[str, ...]
+    """The node labels that may name a node's pool."""
+    targets: tuple[str, ...] = ()
+    """Its options that say where to work, and so may not be blank."""
+    runs: Callable[[KubeClient, Sequence[Node]], bool] | None = None
+    """Whether it runs this cluster, if a pool label alone does not prove that."""
+    managed_nodes: Callable[[Cluster], ManagedNodes | None] | None = None
 
 
 def deleted_meanwhile(name: str) -> InputError:

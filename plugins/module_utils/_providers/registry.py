@@ -1,53 +1,25 @@
-"""Every provider. Each is imported only when it is used; its option is declared in `_options/providers.py`."""
+"""Every provider, by one static import each: Ansible bundles only what it sees imported."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from .._kube.cluster import Cluster
+from .base import ManagedNodes, Registration
 
-from .base import Provider, ProviderContext
+# isort: off
+# ruff: noqa: F401
+# pylint: disable=unused-import
+# In the order in which they are recognised: the nodes of GDC and kOps may carry the labels of GKE and Magnum too.
+from .gdc.registration import GDC
+from .kops.registration import KOPS
+from .gke.registration import GKE
+from .magnum.registration import MAGNUM
+from .ovh.registration import OVH
+from .kubeadm.registration import KUBEADM
 
-
-def _gdc(context: ProviderContext) -> Provider:
-    from .gdc.provider import GdcProvider
-
-    return GdcProvider(context)
-
-
-def _gke(context: ProviderContext) -> Provider:
-    from .gke.provider import GkeProvider
-
-    return GkeProvider(context)
-
-
-def _kops(context: ProviderContext) -> Provider:
-    from .kops.provider import KopsProvider
-
-    return KopsProvider(context)
+PROVIDERS = {item.name: item for item in list(globals().values()) if isinstance(item, Registration)}
 
 
-def _kubeadm(context: ProviderContext) -> Provider:
-    from .kubeadm.provider import KubeadmProvider
-
-    return KubeadmProvider(context)
-
-
-def _magnum(context: ProviderContext) -> Provider:
-    from .magnum.provider import MagnumProvider
-
-    return MagnumProvider(context)
-
-
-def _ovh(context: ProviderContext) -> Provider:
-    from .ovh.provider import OvhProvider
-
-    return OvhProvider(context)
-
-
-PROVIDERS: dict[str, Callable[[ProviderContext], Provider]] = {
-    "gdc": _gdc,
-    "gke": _gke,
-    "kops": _kops,
-    "kubeadm": _kubeadm,
-    "magnum": _magnum,
-    "ovh": _ovh,
-}
+def managed_nodes(cluster: Cluster) -> ManagedNodes:
+    """Through the Kubernetes API alone, since a drain needs no provider."""
+    found = (item.managed_nodes(cluster) for item in PROVIDERS.values() if item.managed_nodes)
+    return next(filter(None, found), ManagedNodes())

@@ -44,7 +44,7 @@ class Shrink:
 
 
 @dataclass
-class Visit:
+class MaintenanceBatch:
     """The batch of nodes that is in maintenance."""
 
     revision: str
@@ -60,7 +60,7 @@ class Ledger:
         self._store, self._namespace = Store(kube, namespace, _DATA_KEY), namespace
         self.lineages: dict[str, Lineage] = {}
         self.shrink: Shrink | None = None
-        self.visit: Visit | None = None
+        self.visit: MaintenanceBatch | None = None
         self.visited: dict[str, str] = {}
         """The revision of each node's last maintenance."""
         for config_map in self._store.read(fieldSelector=f"metadata.name={NAME}"):
@@ -92,7 +92,7 @@ class Ledger:
             stored = fields_of(config_map, _DATA_KEY, FORMAT, what)
             self.lineages = typed(dict[str, Lineage], stored["pools"])
             self.shrink = typed(Shrink, stored["shrink"]) if stored["shrink"] else None
-            self.visit = typed(Visit, stored["visit"]) if stored["visit"] else None
+            self.visit = typed(MaintenanceBatch, stored["visit"]) if stored["visit"] else None
             self.visited = typed(dict[str, str], stored["visited"])
             if self.visit:
                 Baseline.decode(self.visit.baseline)

@@ -3,5 +3,5 @@ argument_specs:
   main:
     short_description: What the other roles share
     description:
-      - Runs one phase between its hooks. It is private, and not meant to be called.
+      - Hooks, tasks for hosts, and the loop over batches. It is private, and not meant to be called.
     options: {}

@@ -10,7 +10,7 @@
         loop_var: __nodepool_file
   rescue:
     - name: Report the failure
-      ansible.builtin.include_tasks: step.yml
+      ansible.builtin.include_tasks: failed.yml
       vars:
         __nodepool_reason: >-
           The task "{{ ansible_failed_task.name }}" of {{ __nodepool_hook or 'the provider' }} failed; its output is above.

@@ -24,11 +24,6 @@
     - name: Mint a join token
       bluegreen.nodepool.kubeadm_token:
         use_variables: true
-      vars: &on_the_controller
-        ansible_connection: local
-        ansible_python_interpreter: "{{ ansible_playbook_python }}"
-        ansible_become: false
-        ansible_pipelining: true
       register: __nodepool_join
       no_log: true
       failed_when: false
@@ -86,4 +81,3 @@
       bluegreen.nodepool.kubeadm_token:
         state: absent
         use_variables: true
-      vars: *on_the_controller

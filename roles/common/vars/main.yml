@@ -7,3 +7,5 @@ __nodepool_hook_file: >-
   {{ lookup('ansible.builtin.first_found', files=[__nodepool_hooks[__nodepool_hook] | expanduser],
             paths=[inventory_dir | default('', true), playbook_dir, lookup('ansible.builtin.env', 'PWD')] | select | list) }}
 __nodepool_given: "{{ __nodepool_host_tasks.variables }}"
+__nodepool_role: "{{ __nodepool_phase ~ ('_pool' if __nodepool_phase in ['hold', 'rollback'] else '') }}"
+__nodepool_host_tasks: "{{ lookup('ansible.builtin.vars', __nodepool_paused.result).host_tasks | default({}) }}"

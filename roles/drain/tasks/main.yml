@@ -1,7 +1,16 @@
 ---
 - name: Move the workloads from blue to green
-  ansible.builtin.import_role:
-    name: bluegreen.nodepool.common
-    rolespec_validate: false
   vars:
     __nodepool_phase: drain
+  block:
+    - name: Before the phase
+      ansible.builtin.import_role: {name: bluegreen.nodepool.common, tasks_from: before}
+
+    - name: Phase drain
+      bluegreen.nodepool.node_drain:
+        migration: {}
+        use_variables: true
+      register: nodepool_result
+
+    - name: After the phase
+      ansible.builtin.import_role: {name: bluegreen.nodepool.common, tasks_from: after}

@@ -3,11 +3,6 @@
   bluegreen.nodepool.cluster_info:
     api_outage: 10s
     use_variables: true
-  vars:
-    ansible_connection: local
-    ansible_python_interpreter: "{{ ansible_playbook_python }}"
-    ansible_become: false
-    ansible_pipelining: true
   failed_when: false
   register: __nodepool_status
 

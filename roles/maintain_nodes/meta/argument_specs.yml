@@ -5,7 +5,7 @@ argument_specs:
     description:
       - In batches, it drains, runs the tasks, waits for Ready, uncordons, and waits for the workloads.
       - Each option of M(bluegreen.nodepool.node_maintenance) is set by the variable C(nodepool_OPTION).
-    options:
+    options: &options
       nodepool_revision:
         description: Any text. Each node is visited once for each value. Required.
         type: raw
@@ -21,3 +21,6 @@ argument_specs:
       nodepool_window:
         description: When work may start, such as C(Sat 22:00-04:00 Europe/Paris). By default always.
         type: raw
+  plan:
+    short_description: Only the plan, as the playbook runs it on every cluster first
+    options: *options

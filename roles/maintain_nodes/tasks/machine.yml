@@ -33,11 +33,6 @@
         name: "{{ nodepool_node.name }}"
         reason: The task "{{ ansible_failed_task.name }}" failed on {{ nodepool_node.host }}; its output is above.
         use_variables: true
-      vars:
-        ansible_connection: local
-        ansible_python_interpreter: "{{ ansible_playbook_python }}"
-        ansible_become: false
-        ansible_pipelining: true
 
 - name: Return the node to service
   bluegreen.nodepool.node_maintenance:
@@ -45,8 +40,3 @@
     name: "{{ nodepool_node.name }}"
     boot_id: "{{ __nodepool_reboot.stdout_lines | last if __nodepool_reboot.rc | default(1) == 0 else '' }}"
     use_variables: true
-  vars:
-    ansible_connection: local
-    ansible_python_interpreter: "{{ ansible_playbook_python }}"
-    ansible_become: false
-    ansible_pipelining: true

@@ -2,11 +2,6 @@
 - name: Plan the drain of each node
   bluegreen.nodepool.node_maintenance:
     use_variables: true
-  vars:
-    ansible_connection: local
-    ansible_python_interpreter: "{{ ansible_playbook_python }}"
-    ansible_become: false
-    ansible_pipelining: true
   check_mode: true
   changed_when: ansible_check_mode and __nodepool_plan.todo | default([]) | length > 0
   register: __nodepool_plan

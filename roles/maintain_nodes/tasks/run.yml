@@ -1,20 +1,22 @@
 ---
-# A loop, since includes cannot nest as deep as a large cluster has batches. There is at most one batch a node.
-- name: Take each batch in turn
-  ansible.builtin.include_tasks: round.yml
-  loop: "{{ range([__nodepool_plan.planned_machines | length, 1] | max) | list }}"
-  loop_control:
-    loop_var: __nodepool_round
+- name: Maintain the first batch
+  ansible.builtin.import_tasks: batch.yml
+
+- name: Maintain each further batch
+  ansible.builtin.include_role: {name: bluegreen.nodepool.common, tasks_from: rounds}
+  vars:
+    __nodepool_rounds:
+      role: maintain_nodes
+      file: batch
+      # Nodes that join meanwhile must not keep the run going for ever.
+      most: "{{ __nodepool_plan.planned_machines | length - 1 }}"
+      more: "{{ __nodepool_work.machines | length > 0 }}"
+  when: __nodepool_rounds.more | bool
 
 - name: Wait for the workloads to recover
   bluegreen.nodepool.node_maintenance:
     phase: finish
     use_variables: true
-  vars:
-    ansible_connection: local
-    ansible_python_interpreter: "{{ ansible_playbook_python }}"
-    ansible_become: false
-    ansible_pipelining: true
   register: __nodepool_last
   when: __nodepool_work.machines | length > 0
 

@@ -7,7 +7,7 @@ argument_specs:
       - Each option of M(bluegreen.nodepool.migration) is set by the variable C(nodepool_OPTION).
     options:
       nodepool_provider:
-        description: Who runs the pools. Required.
+        description: Who runs the pools. Required. One of V(gdc), V(gke), V(kops), V(kubeadm), V(magnum) and V(ovh).
         type: raw
       nodepool_blue:
         description: The pool to replace.
@@ -28,10 +28,10 @@ argument_specs:
         description: How long blue stays, empty. By default 10m.
         type: raw
       nodepool_stop_after:
-        description: The last phase to run. By default retire.
+        description: The last phase to run. One of V(plan), V(provision), V(drain), V(soak) and V(retire), the default.
         type: raw
       nodepool_on_failure:
-        description: Either hold, the default, or rollback.
+        description: Either V(hold), the default, or V(rollback).
         type: raw
       nodepool_allow:
         description: Consents, as the plan prints them.

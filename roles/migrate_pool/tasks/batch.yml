@@ -23,7 +23,3 @@
     name: bluegreen.nodepool.retire
     rolespec_validate: false
   when: nodepool_result.next == 'retire'
-
-- name: Go on with the next batch
-  ansible.builtin.include_tasks: batch.yml
-  when: nodepool_result.next == 'provision'

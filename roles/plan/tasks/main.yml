@@ -1,12 +1,19 @@
 ---
-- name: Plan, and tell AWX of a blocked plan too
+- name: Say what a migration would do, and what blocks it
+  vars:
+    __nodepool_phase: plan
   block:
-    - name: Say what a migration would do, and what blocks it
-      ansible.builtin.import_role:
-        name: bluegreen.nodepool.common
-        rolespec_validate: false
-      vars:
-        __nodepool_phase: plan
+    - name: Before the phase
+      ansible.builtin.import_role: {name: bluegreen.nodepool.common, tasks_from: before}
+
+    - name: Phase plan
+      bluegreen.nodepool.migration:
+        phase: plan
+        use_variables: true
+      register: nodepool_result
+
+    - name: After the phase
+      ansible.builtin.import_role: {name: bluegreen.nodepool.common, tasks_from: after}
   always:
     - name: Pass the plan on as an artifact
       ansible.builtin.set_stats:

@@ -1,7 +1,17 @@
 ---
 - name: Delete blue
-  ansible.builtin.import_role:
-    name: bluegreen.nodepool.common
-    rolespec_validate: false
   vars:
     __nodepool_phase: retire
+  block:
+    - name: Before the phase
+      ansible.builtin.import_role: {name: bluegreen.nodepool.common, tasks_from: before}
+
+    - name: Phase retire
+      bluegreen.nodepool.node_pool:
+        state: absent
+        migration: {}
+        use_variables: true
+      register: nodepool_result
+
+    - name: After the phase
+      ansible.builtin.import_role: {name: bluegreen.nodepool.common, tasks_from: after}

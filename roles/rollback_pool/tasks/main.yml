@@ -1,7 +1,16 @@
 ---
 - name: Go back to blue
-  ansible.builtin.import_role:
-    name: bluegreen.nodepool.common
-    rolespec_validate: false
   vars:
     __nodepool_phase: rollback
+  block:
+    - name: Before the phase
+      ansible.builtin.import_role: {name: bluegreen.nodepool.common, tasks_from: before}
+
+    - name: Phase rollback
+      bluegreen.nodepool.migration:
+        phase: rollback
+        use_variables: true
+      register: nodepool_result
+
+    - name: After the phase
+      ansible.builtin.import_role: {name: bluegreen.nodepool.common, tasks_from: after}

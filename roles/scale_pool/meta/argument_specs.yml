@@ -5,7 +5,7 @@ argument_specs:
     description:
       - A shrink drains the very nodes that will go.
       - Each option of M(bluegreen.nodepool.pool_scaling) is set by the variable C(nodepool_OPTION).
-    options:
+    options: &options
       nodepool_pool:
         description: The pool. Required.
         type: raw
@@ -15,3 +15,6 @@ argument_specs:
       nodepool_window:
         description: When work may start, such as C(Sat 22:00-04:00 Europe/Paris). By default always.
         type: raw
+  plan:
+    short_description: Only the plan, as the playbook runs it on every cluster first
+    options: *options

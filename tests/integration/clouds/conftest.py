@@ -2,9 +2,11 @@ import contextlib
 
 import pytest
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._declare import argument_spec
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._entry.module import session_for
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._options.modules import SPECS
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._options.reader import Options
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._run import Run
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._session import Session
 from lab.objects import merged
 from lab.standins import stand_in
 from provider_caller import ProviderCaller
@@ -16,11 +18,11 @@ class Caller(ProviderCaller):
         own = merged(cloud.variables().get(f"nodepool_{cloud.provider}", {}), settings)
         options = {"name": "any", "provider": cloud.provider, cloud.provider: own, "allow": list(allow)}
         options["kubeconfig"] = str(kubeconfig or lab.kubeconfig)
-        result = ArgumentSpecValidator(SPECS["node_pool"]).validate(options)
+        result = ArgumentSpecValidator(argument_spec(SPECS["node_pool"])).validate(options)
         assert not result.error_messages
         self.said = []
         run.say = self.said.append
-        super().__init__(lab, run, Session(result.validated_parameters, run, str(lab.directory)).provider)
+        super().__init__(lab, run, session_for(Options(result.validated_parameters), run, str(lab.directory)).provider)
 
     def create(self, name="large", like="small", **request):
         self.finish("create", wanted := self.design(name, like, **request))

@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._errors import InputError
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.quantities import quantity
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.quantities import quantity
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.base import Done
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.openstack import servers
 from lab.manifests import deployment, service, volume

@@ -42,7 +42,7 @@ def test_pools_are_created_updated_and_replaced_and_then_left_alone(lab, ovh, tm
     green = re.search(r"replace web with (\S+)", drift.output)[1]
 
     # What is left over from a migration by hand must not steer this one.
-    lab.playbook(PLAYBOOK, variables, "-e", "nodepool_blue=jobs nodepool_size=7").succeeded()
+    lab.playbook(PLAYBOOK, variables | {"nodepool_blue": "jobs"}, "-e", "nodepool_size=7").succeeded()
 
     pools = ovh.pools()
     assert {name: (pool.machine_type, len(pool.nodes)) for name, pool in pools.items()} == {

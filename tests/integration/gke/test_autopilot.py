@@ -102,7 +102,7 @@ def test_maintenance_is_refused_since_no_node_would_come_back(lab, gke):
 def test_either_sign_shows_autopilot_and_look_alikes_do_not(lab, gke, connect):
     def detected():
         cluster = Cluster(connect(gke).provider.kube)
-        autopilot = Autopilot.detect(cluster)
+        autopilot = Autopilot.detect(cluster) or Autopilot()
         return autopilot.whole_cluster, sum(map(autopilot.manages, cluster.snapshot().nodes))
 
     lab.machines.add("gk3-not-of-gke")

@@ -4,25 +4,15 @@ import tempfile
 
 import pytest
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._declare import argument_spec
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._entry import metal, node_pool
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._entry.module import session_for
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._errors import NodePoolError
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._migration.lock import Lock
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._options.modules import SPECS
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._pools.reconcile import reconcile_pool
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.gdc.control_plane import replace_members
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.gdc.maintenance import set_maintenance
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.gdc.updates import update_cluster
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.metal.dead import remove_dead_node
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._options.reader import Options
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._run import Run
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._session import Session
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._state.lock import Lock
 from lab.standins import stand_in
-
-WORK = {
-    "node_pool": reconcile_pool,
-    "gdc_cluster": update_cluster,
-    "gdc_control_plane": replace_members,
-    "gdc_maintenance": set_maintenance,
-    "dead_node": remove_dead_node,
-}
 
 
 @pytest.fixture
@@ -44,10 +34,14 @@ def call(lab, monkeypatch):
             provider.provider: provider.settings(**settings or {}),
         }
         given |= {"provider": provider.provider} if "provider" in SPECS[module] else {}
-        validated = ArgumentSpecValidator(SPECS[module]).validate(given | options)
+        validated = ArgumentSpecValidator(argument_spec(SPECS[module])).validate(given | options)
         assert not validated.error_messages
         run = Run(read_only=check)
-        result = WORK[module](Session(validated.validated_parameters, run, tempfile.mkdtemp(dir=lab.directory)))
+        work, parsed = (
+            getattr(node_pool if module == "node_pool" else metal, module),
+            Options(validated.validated_parameters),
+        )
+        result = work(session_for(parsed, run, tempfile.mkdtemp(dir=lab.directory)), parsed)
         return {"warnings": run.warnings, **result}
 
     return call

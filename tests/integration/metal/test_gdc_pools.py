@@ -47,6 +47,7 @@ def test_a_pool_and_its_document_are_created_changed_and_deleted_together(lab, s
 def test_what_cannot_work_is_refused_before_any_write(lab, start, refused):
     gdc = start("gdc", load_balancers=1, spares=1)
     gdc.seed_pool("old", 1)
+    lab.apply(deployment("web"))
     path = gdc.write_config_file()
     evicting = [TAINT | {"effect": "NoExecute"}]
     for message, options in {
@@ -62,7 +63,7 @@ def test_what_cannot_work_is_refused_before_any_write(lab, start, refused):
         "not a legal label": {"spec": {"labels": {"a": "{{ b }},c=d"}}},
         "does not fit 1 nodes": {"spec": {"upgradeStrategy": {"parallelUpgrade": {"concurrentNodes": 4}}}},
         "Only a migration hands": {"like": "old", "spec": {"hand_over": 1}},
-        "would evict the pods": {"name": "old", "spec": {"taints": evicting}},
+        "would evict its pods": {"name": "old", "spec": {"taints": evicting}},
         "control-plane or load-balancer pool": {"name": "shop-lb", "state": "absent"},
         "Did you mean shop": {"settings": {"cluster": "shp"}},
         "Cannot find the program": {"settings": {"bmctl": str(path.with_name("bmctl"))}},

@@ -310,6 +310,7 @@ def test_each_finding_and_its_near_miss(lab):
 
 def test_the_manual_lists_every_finding():
     tested = {code.lstrip("!") for codes, _ in CASES.values() for code in codes.split()}
-    listed = set(re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/findings.md").read_text(), re.MULTILINE))
+    first_cells = re.findall(r"^\| (`[^|]+`) \|", (ROOT / "docs/findings.md").read_text(), re.MULTILINE)
+    listed = set(re.findall(r"\w+", " ".join(first_cells)))
 
     assert tested | ELSEWHERE | {"node_not_ready", "no_nodes", "needs_growth"} <= listed

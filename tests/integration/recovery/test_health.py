@@ -18,7 +18,7 @@ def test_an_app_that_crashes_on_green_costs_one_canary_and_no_cordon(lab, scene)
 
     assert "Deployment default/web" in run.result["msg"]
     assert "-e nodepool_timeout=4m" in run.result["msg"]
-    assert "# and this run's other -e options" in run.result["msg"]
+    assert "-e @YOUR_FILE_WITH:chat_token" in run.result["msg"]
     assert "s3cret" not in run.output
     assert "small is schedulable, no pod is detached" in run.result["msg"]
     scene.assert_held()
@@ -27,7 +27,7 @@ def test_an_app_that_crashes_on_green_costs_one_canary_and_no_cordon(lab, scene)
     assert scene.writes.index("node: +scale-down-disabled +taints") < scene.writes.index("pod of web: detach")
     assert not [write for write in scene.writes if "+unschedulable" in write or "eviction" in write]
 
-    scene.follow_advice(run, "go back").succeeded()
+    scene.follow_advice(run, "go back", "chat_token=s3cret").succeeded()
     scene.assert_as_it_began()
 
 

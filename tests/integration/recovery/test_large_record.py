@@ -6,7 +6,7 @@ import string
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.client import KubeClient
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.connection import connection_from
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._run import Run
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._state.ledger import Ledger, Visit
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._state.ledger import Ledger, MaintenanceBatch
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._state.record import (
     MOST_NODES,
     MOST_WORKLOADS,
@@ -57,7 +57,7 @@ def test_the_largest_record_holds_resumes_and_goes_with_its_rollback(lab, scene)
 def test_the_parts_of_a_ledger_go_with_it(lab):
     ledger = Ledger(client(lab), "kube-system")
     workloads = {f"Deployment {name(20)}/{name()}": [1, 1] for _ in range(MOST_WORKLOADS)}
-    ledger.visit = Visit("2027-01", ["a"], {"taken": 1.0, "workloads": workloads, "broken": []})
+    ledger.visit = MaintenanceBatch("2027-01", ["a"], {"taken": 1.0, "workloads": workloads, "broken": []})
     ledger.save()
 
     assert Ledger(client(lab), "kube-system").visit == ledger.visit

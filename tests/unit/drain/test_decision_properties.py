@@ -10,8 +10,6 @@ from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.decide i
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.detach import detach_patch
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.memory import Memory
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.moves import Action
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.policy import Policy
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.withdraw import withdrawal_patch
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._findings import Consents
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube import kinds
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.client import ApiError
@@ -25,6 +23,8 @@ from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.objects i
 )
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.snapshot import Snapshot
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._values import format_time, merged
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._workloads.policy import Policy
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._workloads.withdraw import withdrawal_patch
 
 START = 1_800_000_000.0
 BLUE = frozenset({"blue-1", "blue-2"})
@@ -137,12 +137,12 @@ class World:
                 app.starts += 1
 
     def perform(self, move):
-        app = next(app for app in self.apps if app.name == move.standing.id.name)
+        app = next(app for app in self.apps if app.name == move.status.id.name)
         pod = next((pod for pod in app.pods if pod.uid == move.pod.uid), None)
         if pod is None:
             raise ApiError("a move", 404, {})
         if move.action is Action.DETACH:
-            self._edit(app, pod, detach_patch(pod, move.standing.item.workload.owner, move.standing.floor))
+            self._edit(app, pod, detach_patch(pod, move.status.item.workload.owner, move.status.floor))
             return
         if move.action is Action.RELABEL:
             self._edit(app, pod, withdrawal_patch(pod, move.without_labels))

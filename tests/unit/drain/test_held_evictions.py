@@ -3,11 +3,11 @@
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.decide import decide
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.memory import Memory
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.moves import Action
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.policy import Policy
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._findings import Consents
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube import kinds
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.objects import Controller, Node, Pod
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.snapshot import Snapshot
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._workloads.policy import Policy
 
 NOW = 1_800_000_000.0
 SERVES, BROKEN, LEAVES = ("green", True), ("green", False), ("blue", True)

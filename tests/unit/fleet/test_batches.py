@@ -1,8 +1,11 @@
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.policy import Policy
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._fleet.batches import next_batch, waiting_findings
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube import kinds
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.objects import ZONE_LABEL, KubeObject, Node, Pod
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.snapshot import Snapshot
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._maintenance.batches import (
+    next_batch,
+    waiting_findings,
+)
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._workloads.policy import Policy
 
 POLICY = Policy(nodes_return=True)
 CONTROL_PLANE = {"node-role.kubernetes.io/control-plane": ""}

@@ -2,12 +2,12 @@ import random
 
 import pytest
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._errors import InputError
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._fleet.tables import run_table
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._fleet.waves import (
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._values import parse_share
+from ansible_collections.bluegreen.nodepool.plugins.plugin_utils._tables import run_table
+from ansible_collections.bluegreen.nodepool.plugins.plugin_utils._waves import (
     Member,
     Rules,
     State,
-    parse_share,
     schedule,
     why_not,
 )

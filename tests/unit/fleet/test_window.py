@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._errors import InputError
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._fleet.window import why_closed
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._options.window import why_closed
 
 
 # 1 January 2027 is a Friday.

@@ -4,12 +4,12 @@ import json
 
 import pytest
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._errors import InputError
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._migration import gates
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._options.modules import MIGRATION
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._health import gates
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._options.modules import SPECS
 from lab import wait_for
 from lab.gate_source import GateSource
 
-DEFAULTS = {name: option.get("default") for name, option in MIGRATION["gates"]["options"].items()}
+DEFAULTS = {name: option.get("default") for name, option in SPECS["migration"]["gates"]["options"].items()}
 
 
 @pytest.fixture

@@ -1,13 +1,13 @@
 """What counts as data, and what as left behind: the relatives of the cases that run on a control plane."""
 
 import pytest
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.node_data import host_paths
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.policy import Policy
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube import kinds
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.objects import Node
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.snapshot import Snapshot
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.account import account
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.model import Removal
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._workloads.node_data import host_paths
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._workloads.policy import Policy
 from lab import manifests
 from lab.objects import HOSTNAME, ZONE, merged
 

@@ -1,7 +1,6 @@
 """The shipped roles, and reviews where RBAC is not the only authorizer."""
 
 import yaml
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.classify import Method
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.client import ApiError
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.snapshot import WorkloadId
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._operations.permissions import (
@@ -9,6 +8,7 @@ from ansible_collections.bluegreen.nodepool.plugins.module_utils._operations.per
     permission_findings,
 )
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.model import Move, Plan
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._workloads.classify import Method
 from lab.runs import ROOT
 
 

@@ -5,8 +5,12 @@ import json
 import random
 
 import pytest
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.policy import Policy
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._findings import Consents, Finding
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._findings import (
+    Consents,
+    Finding,
+    consents_needed,
+    finding_lines,
+)
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube import kinds
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.objects import (
     Budget,
@@ -15,16 +19,13 @@ from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.objects i
     Node,
     Pod,
 )
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.quantities import pod_resources, quantity
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.snapshot import Snapshot
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.model import Scenario
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.node_rules import unmet_selectors
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.planner import make_plan
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.quantities import pod_resources, quantity
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.render import (
-    consents_needed,
-    finding_lines,
-    plan_lines,
-)
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.render import plan_lines
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._workloads.policy import Policy
 from lab import manifests
 from lab.objects import HOSTNAME, ZONE, merged
 

@@ -4,7 +4,6 @@ import json
 from html.parser import HTMLParser
 
 import pytest
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.classify import Method
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._files import MAX_BYTES
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._findings import Finding
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.snapshot import Snapshot, WorkloadId
@@ -15,6 +14,7 @@ from ansible_collections.bluegreen.nodepool.plugins.module_utils._migration.repo
 )
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.model import Move, NodeLoad, Plan, Share
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._run import Run
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._workloads.classify import Method
 
 EVIL = "\"'><script>alert(1)</script><img src=x onerror=alert(1)>"
 

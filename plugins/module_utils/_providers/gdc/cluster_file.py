@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
 import os
-import shutil
-import tempfile
 import time
+import uuid
 from dataclasses import dataclass
 
+from yaml.reader import Reader
+
 from ..._errors import InputError
-from ..._files import parse_yaml, read_text
+from ..._files import parse_yaml, read_file, replace_file
 from ..._values import Json
 from .yaml_edit import YamlText
 
 WHAT = "cluster file"
-MAX_CHARACTERS = 1 << 20
-_BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+MAX_BYTES = 1 << 20
 
 
 def identity(document: object) -> tuple[str, str] | None:
@@ -34,13 +33,24 @@ class ClusterFile:
     path: str
     text: str
     documents: list[Json]
+    encoding: str = "utf-8"
+    mark: str = ""
+    """The byte order mark, which is written back."""
+
+    @property
+    def data(self) -> bytes:
+        return (self.mark + self.text).encode(self.encoding)
 
     @classmethod
     def read(cls, path: str) -> ClusterFile:
-        text = read_text(path, WHAT)
-        if len(text) > MAX_CHARACTERS:
+        data = read_file(path, WHAT)
+        if len(data) > MAX_BYTES:
             raise InputError(f"The {WHAT} {path} is larger than the limit of 1 MiB. Check that it is the right file.")
-        file = cls(path, text, parse_yaml(text, f"{WHAT} {path}"))
+        documents = parse_yaml(data, f"{WHAT} {path}")
+        encoding = Reader(data).encoding
+        whole = data.decode(encoding)
+        text = whole.removeprefix("\ufeff")
+        file = cls(path, text, documents, encoding, whole.removesuffix(text))
         names = [name for name in map(identity, file.documents) if name]
         for document in file.documents:
             if (name := identity(document)) and not (name[1] and isinstance(document.get("spec") or {}, dict)):
@@ -68,7 +78,7 @@ class ClusterFile:
             expected[index : index + 1] = [document] if document else []
         with contextlib.suppress(InputError):
             if parse_yaml(text, WHAT) == expected:
-                return ClusterFile(self.path, text, expected)
+                return ClusterFile(self.path, text, expected, self.encoding, self.mark)
         raise InputError(
             f"{kind} {name} in the {WHAT} {self.path} cannot be edited without changing something else, as happens "
             "when it shares a YAML anchor or repeats a key. Write its fields out in full, once each."
@@ -77,36 +87,15 @@ class ClusterFile:
     def replace(self, original: ClusterFile) -> str:
         """Put this in the place of `original` in one step, and return the path of the backup."""
         target = os.path.realpath(self.path)
-        if read_text(target, WHAT) != original.text:
+        if read_file(target, WHAT) != original.data:
             raise InputError(f"Someone has just edited the {WHAT} {self.path}. Run the same command again.")
+        backup = f"{target}.{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}.{uuid.uuid4().hex[:8]}.bak"
         try:
-            with open(target, "rb") as file:
-                data = file.read()
-            mark = next((mark for mark in _BYTE_ORDER_MARKS if data.startswith(mark)), b"")
-            stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
-            backup = _write_beside(target, f".{stamp}.", ".bak", data)
-            draft = _write_beside(target, ".", ".tmp", mark + self.text.encode(_BYTE_ORDER_MARKS.get(mark, "utf-8")))
-            os.replace(draft, target)
+            replace_file(backup, original.data, like=target)
+            replace_file(target, self.data, like=target)
         except OSError as error:
             raise InputError(
                 f"Cannot write beside the {WHAT} {self.path}: {error.strerror}. The file is unchanged. "
                 "Make its directory writable."
             ) from None
         return backup
-
-
-def _write_beside(target: str, infix: str, suffix: str, data: bytes) -> str:
-    descriptor, path = tempfile.mkstemp(suffix, os.path.basename(target) + infix, os.path.dirname(target))
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(descriptor)
-        shutil.copymode(target, path)
-    except OSError:
-        os.unlink(path)
-        raise
-    with contextlib.suppress(OSError):  # Only root may give a file away.
-        status = os.stat(target)
-        os.chown(path, status.st_uid, status.st_gid)
-    return path

@@ -9,12 +9,11 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ..._errors import InputError, MustStopError, NodePoolError
-from ..._findings import Finding
+from ..._errors import InputError, NodePoolError
+from ..._findings import Finding, refuse_blockers
 from ..._kube.client import ApiError
 from ..._kube.connection import read_kubeconfig
 from ..._kube.objects import KubeObject
-from ..._plan.render import refuse_blockers
 from ..._programs import run_program
 from ..._values import Json, at, merge_patch, parse_duration
 from .cluster_file import ClusterFile, identity
@@ -106,12 +105,10 @@ class Writer:
                 self._update_cluster()
                 self._applied.add(after.text)
             return self._write_all(pending)
-        except MustStopError:
-            raise
         except NodePoolError:
             # Else someone's next update would make the change that was refused, at a time when it is not safe.
             if all(map(self.is_pending, pending)):
-                self._save(after, before)
+                self._save(before=after, after=before)
             raise
 
     def _save(self, before: ClusterFile, after: ClusterFile) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ..._errors import InputError
-from ..._files import read_text
+from ..._files import read_file
 from ..._kube.client import KubeClient
 from ..._kube.connection import Connection, new_configuration, set_bearer_token
 from ..._kube.objects import Node
@@ -52,8 +52,8 @@ def check_same_cluster(api: GoogleApi, cluster: Json, kube: KubeClient, nodes: S
         return
     configuration = kube.connection.load()
     if configuration.verify_ssl and configuration.ssl_ca_cert:
-        trusted = read_text(configuration.ssl_ca_cert, "CA certificate")
-        if trusted.split() == _authority(cluster).split():
+        trusted = read_file(configuration.ssl_ca_cert, "CA certificate")
+        if trusted.split() == _authority(cluster).encode().split():
             return
     raise InputError(
         f"The cluster at {kube.server} ({kube.connection.origin}) is not GKE cluster {api.cluster_path}: it has none "

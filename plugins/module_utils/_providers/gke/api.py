@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 
 from ..._errors import InputError, MissingLibraryError, NodePoolError
 from ..._kube.client import network_cause
+from ..._retry import Outage, patiently
 from ..._run import Run
-from ..._values import Json, format_duration, one_line
+from ..._values import Json, one_line
 from .credentials import auth_kind, load_credentials
 
 T = TypeVar("T")
@@ -174,35 +175,17 @@ class GoogleApi:
         return dict(response.json())
 
     def _patiently(self, action: str, call: Callable[[], T]) -> T:
-        attempt = 0
-        while True:
-            try:
-                with self._translated(action):
-                    answer = call()
-            except GoogleError as error:
-                if error.unanswered or error.busy:
-                    attempt += 1
-                    self._back_off(action, error, attempt)
-                    continue
-                if attempt:
-                    self.run.outage_over()
-                raise
-            if attempt:
-                self.run.outage_over()
-            return answer
+        return patiently(self.run, self.patience, self._translated(action)(call), partial(self._outage, action))
 
-    def _back_off(self, action: str, error: GoogleError, attempt: int) -> None:
+    def _outage(self, action: str, error: Exception, attempt: int) -> Outage | None:
+        if not (isinstance(error, GoogleError) and (error.unanswered or error.busy)):
+            return None
         if not (self._reached or error.status) and attempt >= _FIRST_CONTACT_ATTEMPTS:
             raise InputError(
                 f"Cannot reach Google to {action}: {error.message}. Check your network or proxy, api_endpoint of gke "
                 f"({self._gke_root}) and the token_uri of your key."
             )
-        if self.run.outage(f"Google does not {action} ({error.message})") > self.patience:
-            raise NodePoolError(
-                f"For {format_duration(self.patience)} Google has failed to {action} ({error.message}). "
-                "Run the same command again once it is back."
-            )
-        self.run.sleep(min(0.1 * 2 ** min(attempt, 8), 15))
+        return Outage("Google", f"asked to {action}: {error.message}")
 
     @contextlib.contextmanager
     def _translated(self, action: str) -> Iterator[None]:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
+from ..._errors import NodePoolError
 from ..._findings import Finding
 from ..._kube import kinds
 from ..._kube.client import ApiError, KubeClient
 from ..._kube.cluster import Cluster
 from ..._kube.objects import Node
 from ..._values import Json, some
+from ..base import ManagedNodes
 
 POOL_LABEL = "cloud.google.com/gke-nodepool"
 _NODE_PREFIX = "gk3-"
@@ -28,42 +30,51 @@ _WHAT_IS_LEFT = (
 
 
 @dataclass(frozen=True)
-class Autopilot:
-    """What Autopilot controls of a cluster. On most clusters that is nothing, and nothing here has an effect."""
-
+class Autopilot(ManagedNodes):
     whole_cluster: bool = False
-    managed_namespaces: frozenset[str] = frozenset()
+    """A Standard cluster can have some of its nodes too."""
+    namespaces: frozenset[str] = frozenset()
 
     @classmethod
-    def detect(cls, cluster: Cluster) -> Autopilot:
-        """Through the Kubernetes API alone. Neither sign is documented, so either is enough."""
+    def detect(cls, cluster: Cluster) -> Autopilot | None:
+        """Neither sign is documented, so either is enough."""
         nodes = list(filter(_is_gke, cluster.load([kinds.NODES]).nodes))
         if not nodes or not (all(map(cls().manages, nodes)) or _has_webhook(cluster.kube)):
-            return cls()
+            return cls() if nodes else None
         namespaces = (item.name for item in cluster.load([kinds.NAMESPACES]).all(kinds.NAMESPACES))
         return cls(True, frozenset((*_MANAGED_NAMESPACES, *(n for n in namespaces if n.startswith(_MANAGED_PREFIX)))))
 
     def manages(self, node: Node) -> bool:
-        """Such a node takes a cordon, for good, and no other change. A Standard cluster can have some too."""
         return self.whole_cluster or (node.name.startswith(_NODE_PREFIX) and _is_gke(node))
 
-    def writable(self, namespace: str) -> str:
-        """Where the lock can live."""
-        return "default" if namespace in self.managed_namespaces else namespace
-
-    def stuck(self, nodes: Sequence[Node]) -> list[str]:
-        return [node.name for node in nodes if node.cordoned and self.manages(node)]
-
-    def findings(self, leaving: Collection[str], every: Sequence[Node]) -> Iterator[Finding]:
-        if managed := [node.name for node in every if node.name in leaving and self.manages(node)]:
+    def findings(self, leaving: Collection[str], every: Sequence[Node], must_return: bool = False) -> Iterator[Finding]:
+        managed = [node.name for node in every if node.name in leaving and self.manages(node)]
+        if managed and must_return:
+            cause = "This is GKE Autopilot, where a cordon cannot be undone, so the node would never come back."
+            yield Finding("blocked", "autopilot_cordon", f"Node {some(managed)}", cause, "Leave it to Google.")
+        elif managed:
             cause = "This is GKE Autopilot, where a cordon cannot be undone and Google's own pods cannot be evicted."
             remedy = "Leave the nodes to Google. With the consent your own pods move, and the nodes may stay for weeks."
             yield Finding("blocked", "autopilot_cordon", f"Node {some(managed)}", cause, remedy, "irreversible_cordon")
-        if stuck := self.stuck(every):
+        if stuck := self._stuck(every):
             yield Finding("warning", "autopilot_stuck", f"Node {some(stuck)}", _STUCK, _WHAT_IS_LEFT)
 
+    def refuse_to_reopen(self, nodes: Sequence[Node]) -> None:
+        if stuck := self._stuck(nodes):
+            raise NodePoolError(_stuck_in_words(stuck), stuck=stuck)
 
-def stuck_in_words(names: Sequence[str]) -> str:
+    def what_is_left(self, pods: Sequence[str], every: Sequence[Node], warn: Callable[[str], None]) -> Json:
+        if pods:
+            warn(f"Left to Google, since Autopilot lets no one else evict them: {some(pods)}.")
+        if stuck := self._stuck(every):
+            warn(_stuck_in_words(stuck))
+        return {"left_to_google": list(pods), "stuck": stuck}
+
+    def _stuck(self, nodes: Sequence[Node]) -> list[str]:
+        return [node.name for node in nodes if node.cordoned and self.manages(node)]
+
+
+def _stuck_in_words(names: Sequence[str]) -> str:
     return f"Node {some(names)}: {_STUCK} {_WHAT_IS_LEFT}"
 
 

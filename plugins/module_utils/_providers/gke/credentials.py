@@ -6,11 +6,11 @@ import json
 from typing import Any
 
 from ..._errors import InputError
-from ..._files import read_text
+from ..._files import read_file
 from ..._values import Json, parse_choice
 
 AUTH_KINDS = ("application", "serviceaccount", "machineaccount", "accesstoken")
-MAX_KEY_CHARACTERS = 64 * 1024
+MAX_KEY_BYTES = 64 * 1024
 _CLOUD_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 # Without it, RBAC sees the account's number instead of its address.
 _EMAIL_SCOPE = "https://www.googleapis.com/auth/userinfo.email"
@@ -53,11 +53,11 @@ def _service_account(settings: Json, scopes: list[str], secrets: set[str]) -> An
     origin = f"The service account key {path}" if path else "service_account_contents"
     if isinstance(text, dict):
         text = json.dumps(text)
-    text = read_text(path, "service account key") if path else str(text).lstrip("\ufeff")
-    if len(text) > MAX_KEY_CHARACTERS:
-        raise InputError(f"{origin} is past the limit of {MAX_KEY_CHARACTERS >> 10} KiB. Is it the right file?")
+    data = read_file(path, "service account key") if path else str(text).encode()
+    if len(data) > MAX_KEY_BYTES:
+        raise InputError(f"{origin} is past the limit of {MAX_KEY_BYTES >> 10} KiB. Is it the right file?")
     try:
-        key = json.loads(text)
+        key = json.loads(data)
         credentials = Credentials.from_service_account_info(key, scopes=scopes)
     except Exception:  # The key parsers raise all sorts, and their texts may quote the key.
         raise InputError(

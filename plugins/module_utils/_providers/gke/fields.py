@@ -167,7 +167,8 @@ def _single(value: object, field: Any, path: str) -> Any:
 
 
 def _enum(value: object, kind: Any, path: str) -> Any:
-    if type(value) is int and 0 <= value < 2**31:  # A number that the SDK does not know is passed on as it is.
+    # A number that the SDK does not know is passed on as it is.
+    if isinstance(value, int) and not isinstance(value, bool) and 0 <= value < 2**31:
         return kind.values_by_number[value].name if value in kind.values_by_number else value
     # So that Kubernetes' NoSchedule is GKE's NO_SCHEDULE.
     names = {name.replace("_", ""): name for name in kind.values_by_name}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 
-from ..._errors import MustStopError, NodePoolError
+from ..._errors import NodePoolError
 from ..._findings import Consents, Finding
 from ..._run import Run
 from ..._values import Json, count, some
@@ -81,8 +81,6 @@ class Applier:
     def _or_take_back(self, look: Callable[[], Sorted], name: str, old: Json | None) -> Sorted:
         try:
             return look()
-        except MustStopError:
-            raise
         except NodePoolError as error:
             if old is not None:
                 self._kops.store(old, is_new=False)

@@ -12,12 +12,17 @@ from typing import Any
 from ..._errors import InputError, NodePoolError
 from ..._kube.client import KubeClient
 from ..._programs import MAX_OUTPUT, Ended, run_program
+from ..._retry import Outage, patiently
 from ..._secrets import hidden
 from ..._values import Json, one_line
 
 COMMAND_SECONDS = 1800
 _READ_ATTEMPTS = 4
 _LOG_LINE = re.compile(r"[IW]\d{4} \d\d:\d\d:\d\d")
+
+
+class _ExitError(NodePoolError):
+    """kops has ended by itself, with a failure."""
 
 
 class Kops:
@@ -74,11 +79,12 @@ class Kops:
 
     def _read(self, *words: str) -> str:
         """Once kops has worked, a failure is more likely the cloud's throttling than a typo."""
-        for attempt in range(1, _READ_ATTEMPTS if self._reached else 1):
-            if not (ended := self._execute(words, "")).failure:
-                return ended.stdout
-            self._run.sleep(0.25 * 3**attempt)
-        return self._checked(words, "")
+
+        def outage(error: Exception, attempt: int) -> Outage | None:
+            may_pass = isinstance(error, _ExitError) and self._reached and attempt < _READ_ATTEMPTS
+            return Outage("kops", str(error), retry_after=0.25 * 3**attempt) if may_pass else None
+
+        return patiently(self._run, COMMAND_SECONDS, lambda: self._checked(words, ""), outage)
 
     def _write(self, *words: str, given: str = "") -> None:
         self._run.before_write()
@@ -90,7 +96,7 @@ class Kops:
             lines = [line for line in ended.stderr.splitlines() if line.strip() and not _LOG_LINE.match(line)]
             cause = one_line(" ".join(lines[-4:]) or f"exit status {ended.status}", 800).rstrip(".")
             remedy = "Mend that, and run again" if self._reached else "Check name, state and the cloud's credentials"
-            raise NodePoolError(f"`kops {' '.join(words)}` failed: {cause}. {remedy}.")
+            raise _ExitError(f"`kops {' '.join(words)}` failed: {cause}. {remedy}.")
         self._reached = True
         return ended.stdout
 

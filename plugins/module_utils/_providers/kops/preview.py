@@ -94,9 +94,14 @@ def _entries(lines: list[str]) -> list[Entry]:
             value.append(match[1] or "")
         elif entry and _INCONSISTENT.fullmatch(line):
             entry.fields["internal consistency error"] = []
-        elif action == "create" and value and (previous or not line.endswith(":")):
-            value.append(line)  # A new resource's text is printed as it is, line breaks and all.
+        elif value and _is_raw_text(action, line, previous):
+            value.append(line)
         else:
             raise PreviewError(f"line {number} is not understood")
         previous = line
     return entries
+
+
+def _is_raw_text(action: Action, line: str, previous: str) -> bool:
+    """A new resource's text is printed as it is, line breaks and all."""
+    return action == "create" and (bool(previous) or not line.endswith(":"))

@@ -109,7 +109,7 @@ class KopsProvider(Provider):
         try:
             preview = sorter.before(self._applier.preview(), *names)
         except PreviewError as error:
-            cause, _, remedy = str(error).partition(" Nothing was applied. ")
+            cause, _sep, remedy = str(error).partition(" Nothing was applied. ")
             return [*findings, Finding("blocked", "kops_preview", "Cluster", cause, remedy)]
         return findings + objections(sorter, preview, None if leaving else names[0])
 

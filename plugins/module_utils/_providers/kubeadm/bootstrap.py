@@ -73,7 +73,7 @@ def usable_token(kube: KubeClient, lifetime: float) -> str | None:
 
 def mint_token(kube: KubeClient, lifetime: float) -> str:
     revoke_token(kube)
-    secret = "".join(secrets.choice(string.ascii_lowercase + string.digits) for _ in range(16))
+    secret = "".join(secrets.choice(string.ascii_lowercase + string.digits) for _unused in range(16))
     kube.run.secrets.add(secret)
     fields = {
         "description": "Joins the machines of a node pool (bluegreen.nodepool)",
@@ -107,7 +107,7 @@ def wait_until_signed(kube: KubeClient, token: str, deadline: Deadline) -> None:
     """A signature that is there may be an earlier token's, so it is verified as kubeadm will."""
     while True:
         data = kube.get(_CLUSTER_INFO)["data"]
-        header, _, signature = data.get(f"jws-kubeconfig-{TOKEN_ID}", "").partition("..")
+        header, _sep, signature = data.get(f"jws-kubeconfig-{TOKEN_ID}", "").partition("..")
         signed = f"{header}.{_base64url(data['kubeconfig'].encode())}".encode()
         if signature == _base64url(hmac.digest(token.partition(".")[2].encode(), signed, "sha256")):
             return

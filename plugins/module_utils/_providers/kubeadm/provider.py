@@ -11,8 +11,7 @@ from ..._kube import kinds
 from ..._kube.client import ApiError
 from ..._kube.objects import TYPE_LABEL, Node
 from ..._kube.selectors import matches, parse_selector
-from ..._options.blanks import refuse_blank_keys
-from ..._values import Json, as_text, merge_patch, some, suggestion
+from ..._values import Json, as_text, merge_patch, refuse_blank_keys, some, suggestion
 from ..base import Change, Done, Intent, Permission, Pool, PoolRequest, ProviderContext, RunTasks, Step, Waiting
 from ..metal.inventory import Machine, addresses, as_host, node_at
 from ..metal.marks import checked_labels
@@ -118,7 +117,7 @@ class KubeadmProvider(MetalProvider):
             return self._join(wanted, missing, nodes)
         if not self._join_tasks:
             revoke_token(self.kube)  # One that a killed run left.
-        unready = [node.name for _, node in found if node and not node.ready]
+        unready = [node.name for _unused, node in found if node and not node.ready]
         return Waiting(f"{some(unready)} joined but not yet Ready") if unready else Done()
 
     def _mark(self, node: Node, wanted: Pool, before: Json, machine: Machine) -> bool:

@@ -48,7 +48,7 @@ def node_at(machine: Machine, nodes: Iterable[Node]) -> Node | None:
 
 
 def node_addresses(node: Node) -> set[str]:
-    scheme, _, address = node.provider_id.partition("://")
+    scheme, _sep, address = node.provider_id.partition("://")
     return {*node.addresses, *([address] if scheme == "baremetal" else [])}
 
 

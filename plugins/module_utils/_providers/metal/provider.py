@@ -11,8 +11,7 @@ from ..._errors import InputError
 from ..._findings import Finding
 from ..._kube import kinds
 from ..._kube.objects import HOSTNAME_LABEL, TYPE_LABEL, Node
-from ..._options.blanks import refuse_blank_keys
-from ..._values import Json, count, merged, some
+from ..._values import Json, count, merged, refuse_blank_keys, some
 from ..base import Batch, Change, Intent, Pool, PoolRequest, Provider, ProviderContext, RunTasks, Step, spec_changes
 from ..fields import check_pool_name, typed_fields
 from ..prediction import predicted_nodes

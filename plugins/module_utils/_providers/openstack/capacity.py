@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..._findings import Finding
-from ..._plan.quantities import ONE, quantity
+from ..._kube.quantities import ONE, quantity
 from ..._values import count, suggestion
 from ..base import Pool
 from .cloud import Cloud

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from ..._errors import InputError, MissingLibraryError, NodePoolError
-from ..._files import parse_yaml, read_text
+from ..._files import parse_yaml, read_file
+from ..._retry import Outage, patiently
 from ..._run import Run
 from ..._secrets import credentials_in
-from ..._values import Json, format_duration, one_line, suggestion
+from ..._values import Json, one_line, suggestion
 
 T = TypeVar("T")
 
@@ -59,24 +59,13 @@ class Cloud:
 
     def read(self, action: str, call: Callable[[Any], T]) -> T:
         """`call` gets the SDK's connection, and is repeated while the failure may pass."""
-        connection, started, pause = self._connection, time.monotonic(), 0.2
-        while True:
-            try:
-                result = self._attempt(action, call, connection)
-            except CloudError as error:
-                if not error.transient:
-                    self.run.outage_over()
-                    raise
-                if time.monotonic() - started > self._patience:
-                    raise NodePoolError(
-                        f"OpenStack has failed to {action} for {format_duration(self._patience)} ({error.detail}). "
-                        "Run the same command again once it is back."
-                    ) from None
-                self.run.outage(f"OpenStack is not answering ({error.detail})")
-                self.run.sleep(pause := min(pause * 2, 5))
-            else:
-                self.run.outage_over()
-                return result
+
+        def outage(error: Exception, _attempt: int) -> Outage | None:
+            if isinstance(error, CloudError) and error.transient:
+                return Outage("OpenStack", f"asked to {action}: {error.detail}")
+            return None
+
+        return patiently(self.run, self._patience, partial(self._attempt, action, call, self._connection), outage)
 
     def find(self, action: str, call: Callable[[Any], T]) -> T | None:
         try:
@@ -179,7 +168,7 @@ class Cloud:
     def _check_file(self, variable: str, usual: list[str]) -> None:
         """The SDK would skip a broken file for the next one, which is another cloud's, and log the broken line."""
         if path := os.getenv(variable) or next(filter(os.path.exists, usual), None):
-            self.run.secrets.update(credentials_in(parse_yaml(read_text(path, "OpenStack file"), f"file {path}")))
+            self.run.secrets.update(credentials_in(parse_yaml(read_file(path, "OpenStack file"), f"file {path}")))
 
 
 def _check_cloud(name: str | None, known: list[str]) -> None:

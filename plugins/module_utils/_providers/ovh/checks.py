@@ -41,7 +41,7 @@ class OpenStackChecks:
         except InputError as error:
             if self._named:
                 raise
-            return f"The environment's OpenStack credentials are of no use here ({str(error).split('. ')[0]})"
+            return f"The environment's OpenStack credentials are of no use here ({str(error).partition('. ')[0]})"
         return None
 
     def review(self, intent: Intent, wanted: Pool) -> list[Finding]:

@@ -1,0 +1,100 @@
+---
+ancestor: null
+releases:
+  1.0.0:
+    changes:
+      release_summary: 'The first release: migrations, desired state, scaling and
+        maintenance on GKE, OVHcloud, OpenStack Magnum, kOps, kubeadm and Google Distributed
+        Cloud. Records, annotations and reports have format 1.'
+    release_date: '2026-12-29'
+  2.0.0:
+    changes:
+      breaking_changes:
+        - A ``--limit`` that matches no cluster is an error, and so is a ``nodepool_namespace``
+          that does not exist. Correct the name, or create the namespace.
+        - A ``nodepool_blue`` that neither exists nor has a migration on record is
+          an error. Correct it, or take the finished migration out of the inventory.
+        - A change in place is blocked if a new ``NoExecute`` taint would evict pods,
+          or a changed label would leave a Service or a workload without a node. Drain
+          the nodes or change the workloads first, or migrate to a new pool.
+        - A gate follows only a redirect that keeps the path. Give it the final URL.
+        - A job refuses nodes that another job's unfinished work holds. Finish that
+          work, or run the command that the message gives.
+        - A migration fails once if something else deletes blue during the drain.
+          Check the workloads, and run it again.
+        - A removal is blocked by data in a writable ``hostPath``, and by a bound
+          local volume that no pod uses. Move the data, or add ``local_data:NAMESPACE/NAME``.
+        - A removal is blocked by skipped pods, by the last endpoints of a DaemonSet's
+          Service, by a balancer that selects only the nodes that go, and by a CronJob
+          or idle workload that is pinned to them. Mend what the plan names, or add
+          ``left_behind:NAMESPACE/NAME`` to ``nodepool_allow``.
+        - A run stays on the cluster that it planned, whatever the current context
+          becomes. A play that switches contexts must name each task's ``context``.
+        - A variable that seems to narrow a job and does not, such as ``nodepool_selector``
+          for ``migrate_pool``, is an error with ``-e`` and a warning otherwise. Take
+          it off the command line.
+        - An empty kubeconfig, context, host, pool, node list, selector, group, provider
+          location, ``nodepool_hosts`` or ``--limit`` is an error. Leave it out, or
+          write ``default(omit, true)``. On AWX, run ``awx/configure.yml`` again.
+        - GKE's ``config.metadata`` is stored and shown as digests. To resume a migration
+          before green exists, give ``nodepool_green_spec`` again.
+        - Only ``-e nodepool_soak`` on the run itself shortens a soak that is on record.
+        - Records, ledgers and node marks are written in format 2, which 1.0.0 cannot
+          read. Upgrade every controller and execution environment that works on a
+          cluster together.
+        - The plan refuses a cluster past 10,000 nodes or 50,000 workloads, which
+          the record cannot hold. Use ``node_pool`` and ``node_drain`` by themselves
+          there.
+        - '``hold_pool`` holds all unfinished work, whichever pools the inventory
+          names. To hold one of several migrations, name its pools with ``-e``. It
+          fails, after reopening the nodes, if it cannot turn autoscaling back on;
+          run it again once the cloud answers.'
+        - '``rollback_pool`` refuses to name other pools than those of the unfinished
+          migration. Use the command that it prints.'
+      bugfixes:
+        - A command that a failed run prints never does more than the one that was
+          typed.
+        - A detached canary that goes unready is evicted once its successor serves,
+          and a timeout fires when only watches fail.
+        - A hand-over or a converge with many batches no longer nests an include for
+          each.
+        - A hold reopens the nodes with no cloud and no record, leaves the cordons
+          of other jobs, and waits up to 5 s for evicted lone pods to get their node.
+        - A rollback gives a green that existed before its size back, and leaves it
+          its pods.
+        - A run holds at once when green vanishes.
+        - Pods that move during retire are soaked, and are in the summary.
+        - Restarts during a gap that the run opened, and unrelated failed Jobs, no
+          longer fail a run.
+        - The error and the report keep the cause of a failure. The report is kept
+          up after Ctrl-C or a bad variable, and at any size.
+        - '``default(omit)`` leaves a variable unset.'
+      major_changes:
+        - '``node_pool`` and ``node_drain`` take the option ``migration``, which makes
+          the task a phase of a migration with its record, lock, gates, hold and rollback.
+          The roles are built so; ``examples/own-migration.yml`` shows a play of one''s
+          own.'
+      minor_changes:
+        - Health includes the ready endpoints of Services, and workloads that came
+          to blue after the baseline.
+        - The plan names each rule, consent and ignore entry that matches nothing,
+          and the rule that each workload got.
+        - '``examples/split-pool.yml`` splits a pool with the plain modules, and can
+          be run again.'
+        - '``node_drain`` returns the pods that it left, as ``skipped_pods``.'
+        - '``nodepool_blank_ok`` lists variables whose blank means unset, for a survey''s
+          optional questions.'
+        - '``provider``, ``stop_after`` and ``on_failure`` list their choices, and
+          still take them in any case.'
+      release_summary: Exit 0 now means that nothing was harmed, so some runs that
+        passed are refused. All that 1.0.0 stored opens, and an unfinished migration
+        resumes, holds or rolls back.
+      security_fixes:
+        - Inline and base64 kubeconfigs, wrapped tokens, logins and queries in URLs,
+          GKE's ``config.metadata``, ``magnum.cloud`` and ``kops.environment`` no
+          longer reach output, records or the system log. Rotate those that an earlier
+          run logged.
+    fragments:
+      - joined-modules.yml
+      - no-harm.yml
+    release_date: '2026-12-29'

@@ -1,0 +1,82 @@
+"""What describes a migration: options of the `migration` module, and of the option by which other modules join."""
+
+from __future__ import annotations
+
+from .._declare import Spec, option
+from .common import STOPS
+
+HOOKS = [f"{when}_{phase}" for phase in (*STOPS, "rollback") for when in ("before", "after")]
+_GATE: Spec = {
+    "name": option("Its name in messages.", required=True),
+    "url": option("The page to get; with C(query), the Prometheus server.", required=True),
+    "status": option("The HTTP statuses that pass.", "list", elements="int", default=[200]),
+    "contains": option("Text that the page must hold."),
+    "query": option("A PromQL query. One with no data never passes."),
+    "min": option("The least value that any series of the query may have.", "float"),
+    "max": option("The greatest value that any series of the query may have.", "float"),
+    "headers": option("Headers to send. Credentials among them are never shown.", "dict", no_log=True),
+    "validate_certs": option("Whether to verify the server's certificate.", "bool", default=True),
+    "ca_cert": option("A CA certificate's file.", "path"),
+    "interval": option("The time between two readings.", default="10s"),
+    "grace": option("How long it may fail before the run does.", default="1m"),
+}
+MIGRATION_OWN: Spec = {
+    "blue": option("The pool to replace. Required, except to hold or roll back the only unfinished migration."),
+    "green": option("The name of the new pool. Required when C(blue) is."),
+    "machine_type": option("Green's machine type. By default blue's."),
+    "size": option(
+        "Green's total number of nodes. By default the number that blue has now. V(auto) takes the fewest that hold "
+        "blue's pods and leave C(headroom) free."
+    ),
+    "headroom": option(
+        "With C(size=auto), the share of green's CPU and memory that stays unrequested, from 0 to 90%.", default="20%"
+    ),
+    "version": option("Green's Kubernetes version, where the provider lets one choose. By default blue's."),
+    "green_spec": option("Further differences from blue, under the provider's own field names.", "dict", default={}),
+    "manage_pools": option(
+        "Set it to V(false) when Terraform or the like owns the pools. Green must then exist, no pool is written, and "
+        "the run ends with blue empty and cordoned.",
+        "bool",
+        default=True,
+    ),
+    "repin": option(
+        "In the drain phase, edit workloads that select blue by name to run on both pools. A rollback undoes that. "
+        "Objects that Argo CD, Flux or an operator owns are never edited.",
+        "bool",
+        default=False,
+    ),
+    "report_dir": option(
+        "A directory for this cluster's report, as JSON and as one HTML page. It is written in check mode too.", "path"
+    ),
+    "canary": option(
+        "Start successors for a few stateless pods on green before blue is cordoned.", "bool", default=True
+    ),
+    "soak": option(
+        "How long blue stays, empty, while health is watched. By default 10m, or what an earlier run recorded. A "
+        "variable shortens a recorded soak only if it is given with C(-e)."
+    ),
+    "stop_after": option("The last phase to run.", default="retire", choices=list(STOPS)),
+    "on_failure": option(
+        "V(hold) re-attaches pods, makes blue schedulable and able to grow, and keeps both pools. V(rollback) also "
+        "moves the workloads back and deletes green.",
+        default="hold",
+        choices=["hold", "rollback"],
+    ),
+    "health_grace": option(
+        "How long a workload may be short of pods, or a node of green unwell, before the run fails.", default="5m"
+    ),
+    "health_ignore": option(
+        "Workloads (C(namespace/name)) and nodes whose health is not judged, with globs.",
+        "list",
+        elements="str",
+        default=[],
+    ),
+    "gates": option(
+        "Checks of your own, read through drain and soak. Blue is retired only while all pass.",
+        "list",
+        elements="dict",
+        default=[],
+        options=_GATE,
+    ),
+    "hooks": option("The task files that the roles run, under C(before_PHASE) and C(after_PHASE).", "dict", default={}),
+}

@@ -1,0 +1,96 @@
+"""What every job is told, parsed. What only one job needs is that job's own request."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import socket
+from dataclasses import dataclass
+
+from .._errors import InputError
+from .._findings import Consents
+from .._values import Json, parse_duration
+from .._workloads.policy import Policy, WorkloadRule
+from .common import CONNECTION
+from .reader import Options
+
+_OWN_NAMESPACE_FILE = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
+
+
+@dataclass(frozen=True)
+class Settings:
+    connection: Json
+    provider: str | None
+    provider_options: Json
+    namespace: str
+    timeout: float
+    api_outage: float
+    policy: Policy
+    health_ignore: tuple[str, ...]
+    prefix: str
+    """What stands before an option's name where the user gave it."""
+
+    @classmethod
+    def parse(cls, options: Options) -> Settings:
+        return cls(
+            connection={name: options[name] for name in CONNECTION},
+            provider=options["provider"],
+            provider_options=options[options["provider"]] or {},
+            namespace=options["namespace"],
+            timeout=0.0 if options["timeout"] is None else options.duration("timeout"),
+            api_outage=options.duration("api_outage"),
+            policy=_policy(options),
+            health_ignore=tuple(pattern.strip() for pattern in options["health_ignore"] or ()),
+            prefix=options.prefix,
+        )
+
+
+def _policy(options: Options) -> Policy:
+    consents = Consents.parse(options["allow"] or ())
+    if options["workloads"] is None:
+        return Policy(consents)
+    return Policy(
+        consents=consents,
+        rules=tuple(_rule(entry, options.label("workloads")) for entry in options["workloads"]),
+        max_in_flight=options.at_least("max_in_flight", 1),
+        max_stateful_in_flight=options.at_least("max_stateful_in_flight", 1),
+        batch_size=options.at_least("batch_size", 0),
+        batch_pause=options.duration("batch_pause"),
+        taint_first=options["taint_first"],
+        balancer_delay=options.duration("balancer_delay"),
+        balancer_drain=options.duration("balancer_drain"),
+        endpoint_drain=options.duration("endpoint_drain"),
+        own_pod=_own_pod(),
+    )
+
+
+def _rule(entry: Json, label: str) -> WorkloadRule:
+    where = f"{label} entry {entry['match']!r}"
+    if "/" not in entry["match"]:
+        raise InputError(f"The {where} names no namespace. Write match as NAMESPACE/NAME; globs are allowed.")
+    settle = parse_duration(entry["settle"], f"settle of the {where}")
+    commands = (_argv(entry[name], f"{name} of the {where}") for name in ("before_evict", "ready_check"))
+    rule = WorkloadRule(entry["match"], entry["strategy"], settle, *commands)
+    if rule.strategy == "restart" and rule.has_commands:
+        raise InputError(f"The {where} has commands, which a rollout restart would never run. Keep one of the two.")
+    return rule
+
+
+def _argv(command: object, what: str) -> tuple[str, ...]:
+    if isinstance(command, list):
+        return tuple(map(str, command))
+    try:
+        return tuple(shlex.split(str(command or "")))
+    except ValueError as error:
+        raise InputError(f"{what} cannot be split into words: {error}. Write it as a list.") from None
+
+
+def _own_pod() -> str | None:
+    if not os.getenv("KUBERNETES_SERVICE_HOST"):
+        return None
+    try:
+        with open(_OWN_NAMESPACE_FILE, encoding="utf-8") as file:
+            namespace = file.read(256).strip()
+    except OSError:
+        namespace = os.getenv("POD_NAMESPACE", "*")  # AWX's job pods have no service account mounted.
+    return f"{namespace}/{os.getenv('POD_NAME') or socket.gethostname()}"

@@ -1,0 +1,255 @@
+"""How each workload moves, and what stands in a pod's way. The plan and the drain both ask here."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from enum import Enum, IntEnum
+
+from .._kube import kinds
+from .._kube.objects import TEMPLATE_HASH, Budget, Controller, KubeObject, Pod, Service, scaled
+from .._kube.selectors import keys_of, matches, tolerates
+from .._kube.snapshot import Snapshot, Workload
+from .._values import Json
+from .node_data import is_local
+from .obstacles import DRAIN_LABEL, Obstacle, pod_obstacles
+from .policy import Policy, WorkloadRule
+
+CORDON_TAINT = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
+DRAIN_TAINT = {"key": "nodepool.bluegreen/draining", "effect": "NoSchedule"}
+
+_CRITICAL_CLASSES = ("system-cluster-critical", "system-node-critical")
+_STORAGE_NAMESPACES = ("longhorn-system", "rook-ceph", "openebs", "portworx")
+_STORAGE_CONTAINERS = {"csi-attacher", "csi-provisioner"}
+# One pod by design, and their operator has moved the work away by the time it lets the pod go.
+_HANDED_OVER_KINDS = ("VirtualMachineInstance", "InstanceManager")
+
+
+class Method(Enum):
+    SURGE = "successor first"
+    EVICT = "one at a time"
+    RESTART = "rollout restart"
+    END = "not replaced"
+
+
+class Tier(IntEnum):
+    """Pods leave in this order."""
+
+    ORDINARY = 0
+    CRITICAL = 1
+    STORAGE = 2
+    ESSENTIAL_WITH_GAP = 3
+
+
+@dataclass(frozen=True)
+class Classified:
+    workload: Workload
+    leaving: list[Pod]
+    method: Method
+    why_no_surge: str
+    """Empty unless the method is EVICT."""
+    rule: WorkloadRule
+    tier: Tier
+    stateful: bool
+    gap: bool
+    """It cannot move without a time in which no pod serves."""
+    max_surge: int
+    floor_limit: int | None
+    """The most pods that the drain may wait for, where the others have no place."""
+    settle: float
+    """How long a new pod must have been Ready: the longest of minReadySeconds, its rule and the balancer's delay."""
+    essential: dict[str, str]
+    """The essential Services that it backs."""
+    obstacles: dict[str, list[Obstacle]]
+    """By pod UID; whether consented to or not."""
+
+
+def is_agent(pod: Pod, snapshot: Snapshot) -> bool:
+    """Whether it is one of a kind that runs on each node."""
+    owner = pod.controller
+    return pod.mirror or bool(owner and owner["kind"] == "DaemonSet" and snapshot.owner_of(pod)[1])
+
+
+def stays(pod: Pod, snapshot: Snapshot, policy: Policy) -> bool:
+    """Whether a drain leaves it where it is. That does not make it safe to remove its node."""
+    if pod.finished or pod.namespace in policy.managed_namespaces or pod.uid in policy.resident:
+        return True
+    return pod.labels.get(DRAIN_LABEL) == "skip" or is_agent(pod, snapshot)
+
+
+def skipped_pods(snapshot: Snapshot, nodes: Collection[str]) -> list[Pod]:
+    """Those that ask not to be drained."""
+    pods = (pod for node in sorted(nodes) for pod in snapshot.pods_on(node))
+    return [pod for pod in pods if pod.labels.get(DRAIN_LABEL) == "skip" and not is_agent(pod, snapshot)]
+
+
+def pods_to_move(snapshot: Snapshot, nodes: Collection[str], policy: Policy) -> list[Pod]:
+    return [pod for node in sorted(nodes) for pod in snapshot.pods_on(node) if not stays(pod, snapshot, policy)]
+
+
+def held_volumes(snapshot: Snapshot, nodes: Collection[str], policy: Policy) -> list[KubeObject]:
+    """VolumeAttachments on these nodes, but for those of pods that stay."""
+    attached = [item for item in snapshot.all(kinds.ATTACHMENTS) if item.spec.get("nodeName") in nodes]
+    kept = {
+        (node, volume.name)
+        for node in {item.spec["nodeName"] for item in attached}
+        for pod in snapshot.pods_on(node)
+        if stays(pod, snapshot, policy)
+        for _claim, volume in snapshot.volumes_of(pod)
+        if volume
+    }
+    return [
+        item
+        for item in attached
+        if (item.spec["nodeName"], item.spec["source"].get("persistentVolumeName")) not in kept
+    ]
+
+
+def ignores(pod: Pod, taint: Json) -> bool:
+    return tolerates(pod.spec.get("tolerations"), taint)
+
+
+def classify_all(snapshot: Snapshot, nodes: Collection[str], policy: Policy, now: float) -> list[Classified]:
+    """Each workload with a pod to move off `nodes`."""
+    classified = []
+    for workload in snapshot.workloads.values():
+        leaving = [pod for pod in workload.pods if (pod.node in nodes and not stays(pod, snapshot, policy))]
+        if leaving:
+            classified.append(classify(workload, leaving, snapshot, policy, now))
+    return classified
+
+
+def classify(workload: Workload, leaving: list[Pod], snapshot: Snapshot, policy: Policy, now: float) -> Classified:
+    """`leaving` may be empty, for a workload whose last replacement is still awaited."""
+    rule, kind = policy.rule_for(workload), workload.id.kind
+    sample = next((pod for pod in (*leaving, *workload.pods) if not pod.detachment), None) or next(
+        iter(workload.pods), None
+    )
+    services = snapshot.services_of(sample) if sample else []
+    essential = {s.key: snapshot.essential_services[s.key] for s in services if s.key in snapshot.essential_services}
+    why_no_surge = ""
+    orphaned = workload.owner is None and kind in ("DaemonSet", "Deployment", "ReplicaSet")
+    if kind in ("Pod", "Job") or orphaned or policy.floors.get(workload.id) == 0:
+        method = Method.END
+    elif rule.strategy == "restart" and _can_restart(workload):
+        method = Method.RESTART
+    else:
+        why_no_surge = next(_surge_objections(workload, sample, rule, snapshot, policy), "")
+        method = Method.EVICT if why_no_surge else Method.SURGE
+    gap = any(pod.ready for pod in leaving) and _has_gap(workload, sample, method, snapshot)
+    obstacles = {pod.uid: list(pod_obstacles(pod, workload, snapshot, policy, now)) for pod in leaving}
+    for pod in leaving:
+        if gap:
+            obstacles[pod.uid].append(
+                _downtime(workload, why_no_surge or "its rollout stops the old pod first", essential)
+            )
+        strict = method is not Method.EVICT and next((item for item in snapshot.budgets_of(pod) if item.strict), None)
+        if strict and method is not Method.END and pod.ready:
+            cause = f"Budget {strict.key} says that no pod may be evicted."
+            remedy = "Relax the budget, or consent: each pod then gets a Ready successor before it goes."
+            obstacles[pod.uid].append(Obstacle("strict_budget", "strict_budget", cause, remedy))
+    balanced = any(service.node_local for service in services) or bool(sample and sample.host_ports)
+    min_ready = workload.owner.spec.get("minReadySeconds", 0) if workload.owner else 0
+    return Classified(
+        workload=workload,
+        leaving=leaving,
+        method=method,
+        why_no_surge=why_no_surge,
+        rule=rule,
+        tier=Tier.ESSENTIAL_WITH_GAP if gap and essential else _tier(sample),
+        stateful=kind == "StatefulSet"
+        or bool(sample and sample.claims)
+        or (workload.owner is None and method is Method.EVICT),
+        gap=gap,
+        max_surge=max_surge(workload.owner) if workload.owner and kind == "Deployment" else 0,
+        floor_limit=policy.floors.get(workload.id),
+        settle=max(min_ready, rule.settle, policy.balancer_delay if balanced else 0.0),
+        essential=essential,
+        obstacles=obstacles,
+    )
+
+
+def max_surge(deployment: Controller) -> int:
+    strategy = deployment.spec.get("strategy") or {}
+    if strategy.get("type") == "Recreate":
+        return 0
+    return scaled((strategy.get("rollingUpdate") or {}).get("maxSurge", "25%"), max(deployment.replicas, 1))
+
+
+def waits_for_its_node(pod: Pod, snapshot: Snapshot, policy: Policy) -> bool:
+    """Its replacement can start only once the node is back."""
+    return policy.nodes_return and any(volume and is_local(volume) for _claim, volume in snapshot.volumes_of(pod))
+
+
+def needs_no_second_pod(workload: Workload) -> bool:
+    return workload.id.kind in _HANDED_OVER_KINDS
+
+
+def _can_restart(workload: Workload) -> bool:
+    spec = workload.owner.spec if workload.owner else {}
+    on_delete = (spec.get("updateStrategy") or {}).get("type") == "OnDelete"
+    return workload.id.kind in ("Deployment", "StatefulSet") and not spec.get("paused") and not on_delete
+
+
+def single_writer_claim(pod: Pod | None, snapshot: Snapshot) -> str | None:
+    claims = (claim for claim, _unused in snapshot.volumes_of(pod)) if pod else ()
+    shared = {"ReadWriteMany", "ReadOnlyMany"}
+    return next((claim.name for claim in claims if not shared & set(claim.spec.get("accessModes") or ())), None)
+
+
+def _surge_objections(
+    workload: Workload, pod: Pod | None, rule: WorkloadRule, snapshot: Snapshot, policy: Policy
+) -> Iterator[str]:
+    owner = workload.owner
+    if workload.id.kind != "Deployment" or owner is None:
+        yield f"a {workload.id.kind} cannot run a successor beside the old pod"
+        return
+    if rule.strategy == "evict":
+        yield "it has opted out of successors"
+    if not max_surge(owner):
+        yield "its strategy is Recreate" if owner.spec["strategy"].get("type") == "Recreate" else "its maxSurge is 0"
+    if claim := single_writer_claim(pod, snapshot):
+        yield f"its volume {claim} attaches to one node at a time"
+    if workload.id in policy.no_surge:
+        yield policy.no_surge[workload.id]
+    if TEMPLATE_HASH in keys_of(owner.spec.get("selector")):
+        yield f"its selector uses {TEMPLATE_HASH}"
+    if pod is None:
+        return
+    if not pod.detachment and TEMPLATE_HASH not in pod.labels:
+        yield f"its pods have no {TEMPLATE_HASH}"
+    selecting: list[Service | Budget] = [*snapshot.services_of(pod), *snapshot.budgets_of(pod)]
+    for item in selecting:
+        if TEMPLATE_HASH in keys_of(item.selector):
+            yield f"{type(item).__name__} {item.key} selects on {TEMPLATE_HASH}"
+    for network_policy, selector in snapshot.hash_selecting_policies:
+        if matches(selector, pod.labels) or matches(
+            selector, {k: v for k, v in pod.labels.items() if k != TEMPLATE_HASH}
+        ):
+            yield f"NetworkPolicy {network_policy.key} selects on {TEMPLATE_HASH}"
+
+
+def _has_gap(workload: Workload, pod: Pod | None, method: Method, snapshot: Snapshot) -> bool:
+    owner = workload.owner
+    if method is Method.RESTART and owner and workload.id.kind == "Deployment":
+        if (owner.spec.get("strategy") or {}).get("type") == "Recreate":
+            return True
+        return workload.desired == 1 and (not max_surge(owner) or bool(single_writer_claim(pod, snapshot)))
+    lone = workload.desired == 1 and len(workload.pods) == 1
+    return method in (Method.EVICT, Method.RESTART) and lone and not needs_no_second_pod(workload)
+
+
+def _downtime(workload: Workload, why: str, essential: dict[str, str]) -> Obstacle:
+    cause = f"It has no second pod to serve meanwhile, and {why}."
+    if essential:
+        cause += f" It backs {next(iter(essential.values()))}."
+        return Obstacle("essential_gap", "downtime", cause, "Give it a second replica.", by_name=True)
+    return Obstacle("downtime", "downtime", cause, "Give it a second replica, or consent to the gap.")
+
+
+def _tier(pod: Pod | None) -> Tier:
+    if pod is None:
+        return Tier.ORDINARY
+    if pod.namespace in _STORAGE_NAMESPACES or any(item["name"] in _STORAGE_CONTAINERS for item in pod.containers):
+        return Tier.STORAGE
+    return Tier.CRITICAL if pod.spec.get("priorityClassName") in _CRITICAL_CLASSES else Tier.ORDINARY

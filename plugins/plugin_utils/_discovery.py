@@ -1,0 +1,48 @@
+"""Tells a cluster's provider, and each node's pool, from what the cluster shows. It needs no cloud credentials."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..module_utils._kube import kinds
+from ..module_utils._kube.client import ApiError, KubeClient
+from ..module_utils._kube.objects import Node
+from ..module_utils._providers.base import Registration
+from ..module_utils._providers.registry import PROVIDERS
+from ..module_utils._values import Json
+
+_NODES_TO_SAMPLE = 50
+
+
+def discover(kube: KubeClient, all_nodes: bool) -> Json:
+    raw = kube.items(kinds.NODES.path) if all_nodes else kube.get(kinds.NODES.path, limit=_NODES_TO_SAMPLE)["items"]
+    nodes = [Node(item) for item in raw or ()]
+    found = next((item for item in PROVIDERS.values() if _runs(item, kube, nodes)), None)
+    labels = found.pool_labels if found else ()
+    return {
+        "provider": found and found.name,
+        "nodes": [_described(node, labels) for node in nodes] if all_nodes else [],
+    }
+
+
+def _runs(provider: Registration, kube: KubeClient, nodes: Sequence[Node]) -> bool:
+    if provider.runs is None:
+        return any(label in node.labels for node in nodes for label in provider.pool_labels)
+    try:
+        return provider.runs(kube, nodes)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return False
+
+
+def _described(node: Node, pool_labels: Sequence[str]) -> Json:
+    pool = next(filter(None, map(node.labels.get, pool_labels)), None)
+    return {
+        "address": next(iter(node.addresses), None),
+        "node": node.name,
+        "pool": pool,
+        "zone": node.zone,
+        "version": node.kubelet_version,
+        "labels": node.labels,
+    }

@@ -1,0 +1,88 @@
+"""A fleet as one table, for the terminal and as a page."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ..module_utils._html import document, table, tag
+from ..module_utils._values import Json, count, one_line, some
+from ._waves import FAILURES, Member, State
+
+_LONGEST_CELL = 160
+
+Row = Sequence[Sequence[str]]
+"""Each cell is a list of lines."""
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    headings: Sequence[str]
+    rows: Sequence[Row]
+    verdict: str
+    failures: Mapping[str, str]
+    """The whole message of each cluster that has one."""
+
+    def lines(self) -> list[str]:
+        grid = [[heading.upper() for heading in self.headings]]
+        for row in self.rows:
+            for index in range(max(map(len, row))):
+                grid.append([one_line(cell[index], _LONGEST_CELL) if index < len(cell) else "" for cell in row])
+        widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+        return [*("  ".join(map(str.ljust, line, widths)).rstrip() for line in grid), self.verdict]
+
+    def page(self, written: str) -> str:
+        def cells(row: Row) -> list[object]:
+            style = "bad" if row[0][0] in self.failures else ""
+            return [tag("div", *(tag("p", line) for line in cell), class_=style) for cell in row]
+
+        body = [
+            tag("h1", self.title),
+            tag("p", self.verdict, " ", tag("span", f"Written {written}.", class_="soft")),
+            table(self.headings, map(cells, self.rows)),
+            *(part for name, text in self.failures.items() for part in (tag("h2", name), tag("pre", text))),
+        ]
+        return document(self.title, body)
+
+
+def _gist(message: str) -> list[str]:
+    """A blocked plan names its first cause on its third line."""
+    return [line.strip() for line in message.strip().splitlines()[:3]]
+
+
+def run_table(title: str, members: Sequence[Member]) -> Table:
+    rows: list[Row] = []
+    for member in sorted(members, key=lambda member: (member.wave is None, member.wave or 0)):
+        wave = "-" if member.wave is None else f"{member.wave}{' canary' * member.canary}"
+        rows.append([[member.name], [wave], [member.state], [*_gist(member.detail), *member.todo, *member.notes]])
+    states = Counter(member.state for member in members)
+    tally = ", ".join(f"{states[state]} {state}" for state in State if states[state])
+    failures = {member.name: member.detail for member in members if member.state in FAILURES}
+    return Table(
+        title, ("Cluster", "Wave", "State", "Work"), rows, f"{count(len(members), 'cluster')}: {tally}.", failures
+    )
+
+
+def _pool_line(pool: Json) -> str:
+    listed = f" ({pool['listed_as']})" if pool["listed_as"] not in (None, pool["name"]) else ""
+    words = [f"{pool['name']}{listed}", f"{pool['ready']}/{pool['size']}", pool["machine_type"]]
+    words += [f"auto {pool['min_size']}-{pool['max_size']}"] * pool["autoscaling"]
+    return " ".join(filter(None, [*words, pool["revision"] and f"rev {pool['revision']}"]))
+
+
+def status_table(statuses: Mapping[str, Json]) -> Table:
+    rows: list[Row] = []
+    failures = {name: status["error"] for name, status in statuses.items() if "error" in status}
+    for name, status in statuses.items():
+        if name in failures:
+            rows.append([[name], ["-"], ["-"], ["-"], ["-"], ["-"], [f"unreadable: {failures[name]}"]])
+            continue
+        pools = [_pool_line(pool) for pool in status["pools"]] or [count(status["nodes"], "node")]
+        versions = [[status["version"]], [some(status["node_versions"], 2) or "-"], [str(status["skew"])]]
+        rows.append([[name], [status["provider"] or "-"], *versions, pools, status["attention"] or ["-"]])
+    troubled = sum(bool(status.get("attention")) for status in statuses.values())
+    verdict = f"{count(len(statuses), 'cluster')}: {troubled} to look at, {len(failures)} unreadable."
+    headings = ("Cluster", "Provider", "Control plane", "Kubelets", "Skew", "Pools", "Attention")
+    return Table("Fleet status", headings, rows, verdict, failures)

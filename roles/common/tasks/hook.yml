@@ -1,0 +1,16 @@
+---
+- name: Take the lock for the hook
+  bluegreen.nodepool.migration:
+    phase: lock
+    use_variables: true
+  when: __nodepool_hook is match('before_(?!plan)') and not nodepool_result.locked | default(false)
+
+- name: Run the hook
+  ansible.builtin.include_tasks: guarded.yml
+  when: __nodepool_hook is match('before_') or not (nodepool_result.by_hand is defined or nodepool_result.finished_before is defined)
+
+- name: Release the lock
+  bluegreen.nodepool.migration:
+    phase: release
+    use_variables: true
+  when: __nodepool_hook is match('after_') and nodepool_result.locked and nodepool_result.next is none
