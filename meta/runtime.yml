@@ -16,3 +16,17 @@ action_groups:
     - node_pool_info
     - pool_convergence
     - pool_scaling
+plugin_routing:
+  modules:
+    cluster_info: {action_plugin: bluegreen.nodepool.migration}
+    dead_node: {action_plugin: bluegreen.nodepool.migration}
+    drain_plan_info: {action_plugin: bluegreen.nodepool.migration}
+    gdc_cluster: {action_plugin: bluegreen.nodepool.migration}
+    gdc_control_plane: {action_plugin: bluegreen.nodepool.migration}
+    gdc_maintenance: {action_plugin: bluegreen.nodepool.migration}
+    kubeadm_token: {action_plugin: bluegreen.nodepool.migration}
+    node_drain: {action_plugin: bluegreen.nodepool.migration}
+    node_pool: {action_plugin: bluegreen.nodepool.migration}
+    node_pool_info: {action_plugin: bluegreen.nodepool.migration}
+    pool_convergence: {action_plugin: bluegreen.nodepool.migration}
+    pool_scaling: {action_plugin: bluegreen.nodepool.migration}

@@ -7,8 +7,6 @@ from ..plugin_utils._task_files import maintenance_tasks
 
 
 class ActionModule(LiveAction):
-    module = "node_maintenance"
-
     def arguments(self, variables: Json) -> Json:
         arguments = super().arguments(variables)
         self._tasks_file = maintenance_tasks(arguments.get("tasks"), variables)

@@ -7,7 +7,7 @@ DOCUMENTATION = r"""
 name: clusters
 short_description: One host for each kubeconfig context, and optionally for each node
 author:
-  - The bluegreen.nodepool contributors
+  - The bluegreen.nodepool contributors (!UNKNOWN)
 description:
   - The source file's name must end in C(clusters.yml) or C(clusters.yaml).
   - Each context becomes a host of the group C(clusters), with C(nodepool_kubeconfig) and C(nodepool_context). In the

@@ -48,7 +48,6 @@ _JOBS = {
 
 
 class LiveAction(ActionBase):
-    module: str
     asked: Json
     """The options that the task itself sets."""
     is_invalid = True
@@ -106,6 +105,10 @@ class LiveAction(ActionBase):
         if "ansible_python_interpreter" in load_extra_vars(self._loader):
             return variables
         return {**variables, "ansible_python_interpreter": variables["ansible_playbook_python"]}
+
+    @property
+    def module(self) -> str:
+        return str(self._task.action).rpartition(".")[2]
 
     @property
     def is_local(self) -> bool:

@@ -35,11 +35,12 @@ def test_a_module_documents_exactly_its_options(module):
 
 
 def test_every_module_has_its_action_and_is_in_the_action_group():
-    (group,) = yaml.safe_load((ROOT / "meta/runtime.yml").read_text())["action_groups"].values()
+    runtime = yaml.safe_load((ROOT / "meta/runtime.yml").read_text())
+    (group,), routed = runtime["action_groups"].values(), runtime["plugin_routing"]["modules"]
 
     # The group is for setting credentials once, which a module that reaches no cluster would refuse.
     assert sorted(group) == [name for name in MODULES if "kubeconfig" in SPECS.get(name, ())]
-    assert set(SPECS) <= {path.stem for path in (ROOT / "plugins/action").glob("*.py")}
+    assert set(SPECS) <= {path.stem for path in (ROOT / "plugins/action").glob("*.py")} | routed.keys()
 
 
 def test_the_list_of_variables_is_whole():

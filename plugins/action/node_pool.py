@@ -1,7 +1,0 @@
-from __future__ import annotations
-
-from ..plugin_utils._phases import PhaseAction
-
-
-class ActionModule(PhaseAction):
-    module = "node_pool"
