@@ -15,8 +15,6 @@ from typing import Any
 
 from ansible import constants
 from ansible.module_utils.parsing.convert_bool import boolean
-from ansible.plugins.action import ActionBase
-from ansible.plugins.loader import connection_loader
 from ansible.utils.display import Display
 from ansible.utils.vars import load_extra_vars
 from ansible.vars.manager import VariableManager
@@ -29,6 +27,7 @@ from ..module_utils._run import ENVIRONMENT_KEY, RESULT_KEY, process_birth
 from ..module_utils._secrets import sealed, unsealed
 from ..module_utils._values import Json, is_blank, parse_choice
 from ._command_line import OWN_PLAYBOOKS, commands, typed_job
+from ._controller import ControllerAction
 from ._inventory import with_delegates, with_inventory
 from ._narrowing import warn_of_narrowing
 from ._pins import PinFile
@@ -38,7 +37,6 @@ from ._variables import PREFIX, options_from_variables, refuse_shared_credential
 
 # What a role has worked out for the roles that it includes. Unlike their variables, `-e` cannot override it.
 ROLE_OPTIONS = "__nodepool_options"
-_OWN_ROLES = (OWN_PLAYBOOKS.parent / "roles").resolve()
 _JOBS = {
     "pool_convergence": "converge_pools",
     "pool_scaling": "scale_pool",
@@ -47,7 +45,7 @@ _JOBS = {
 }
 
 
-class LiveAction(ActionBase):
+class LiveAction(ControllerAction):
     asked: Json
     """The options that the task itself sets."""
     is_invalid = True
@@ -57,8 +55,7 @@ class LiveAction(ActionBase):
     def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
         variables = task_vars or {}
         result = super().run(tmp, variables)
-        if Path(self._task.get_path().rpartition(":")[0]).resolve().is_relative_to(_OWN_ROLES):
-            variables = self._move_to_controller(variables)
+        variables = self.move_own_task_here(variables)
         try:
             arguments = self.arguments(variables)
         except InputError as error:
@@ -85,8 +82,7 @@ class LiveAction(ActionBase):
                 run.update(playbook_pid=pid, playbook_birth=birth, progress_path=progress.path)
                 run["directory"] = self.directory
             self._own_environment = {ENVIRONMENT_KEY: json.dumps(run)}
-            arguments = self.for_module(arguments)
-            result.update(self._execute_module(f"bluegreen.nodepool.{self.module}", arguments, task_vars=variables))
+            result.update(self.execute(self.module, self.for_module(arguments), variables))
         self._remove_tmp_path(self._connection._shell.tmpdir)
         if RESULT_KEY in result:
             with suppress(ValueError):  # Ansible has masked a secret of a character or two in it.
@@ -97,22 +93,9 @@ class LiveAction(ActionBase):
             result["host_tasks"] = with_delegates(result["host_tasks"], variables)
         return result
 
-    def _move_to_controller(self, variables: Json) -> Json:
-        """A cluster is no machine. Set on a play or a role, the connection would follow `delegate_to` to the hosts."""
-        self._task.delegate_to = None
-        self._connection = connection_loader.get("ansible.builtin.local", self._play_context, os.devnull)
-        self._connection.set_options(direct={"pipelining": True})  # Or the options would be written to a file.
-        if "ansible_python_interpreter" in load_extra_vars(self._loader):
-            return variables
-        return {**variables, "ansible_python_interpreter": variables["ansible_playbook_python"]}
-
     @property
     def module(self) -> str:
         return str(self._task.action).rpartition(".")[2]
-
-    @property
-    def is_local(self) -> bool:
-        return bool(self._connection.transport.rpartition(".")[2] == "local")
 
     @property
     def directory(self) -> str:

@@ -1,5 +1,7 @@
 """Plays that users write from the modules, and the examples that show how."""
 
+import sys
+
 import pytest
 from chaos import state
 from lab.manifests import deployment, service
@@ -63,6 +65,19 @@ def test_a_joined_task_keeps_the_order_and_ignores_no_option(lab, ovh):
         assert message in result["msg"]
     [record] = state.records(lab)
     assert (record["blue"], record["green"], len(ovh.pools()["large"].nodes)) == ("small", "large", 2)
+
+
+def test_a_module_runs_under_another_python_too(lab, ovh, tmp_path):
+    """Ansible then packs it, and must find all that it imports."""
+    ovh.seed_pool("small", 1)
+    python = tmp_path / "python"
+    python.write_text(f'#!/bin/sh\ntouch {tmp_path}/used\nexec {sys.executable} "$@"\n')
+    python.chmod(0o755)
+
+    run = lab.playbook("migrate-pool.yml", ovh.migration(), "--check", "-e", f"ansible_python_interpreter={python}")
+
+    assert "a real run would create large" in run.succeeded().text
+    assert (tmp_path / "used").exists()
 
 
 def test_a_pool_is_split_and_the_second_run_changes_nothing(lab, ovh):
