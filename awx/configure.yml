@@ -6,6 +6,12 @@
   vars_files:
     - settings.yml
     - objects.yml
+  vars:
+    survey:
+      name: ""
+      description: ""
+      spec: >-
+        {{ [{'type': 'text', 'required': false}] | product(item.questions | map('extract', questions)) | map('combine') | list }}
   tasks:
     - name: Check the settings
       ansible.builtin.assert:
@@ -56,6 +62,8 @@
         allow_simultaneous: true
         ask_limit_on_launch: true
         ask_credential_on_launch: true
+        # AWX takes a schedule's variables only from a template that asks for them.
+        ask_variables_on_launch: "{{ item.name == 'drift' }}"
         ask_job_type_on_launch: true
         ask_diff_mode_on_launch: true
         survey_enabled: "{{ item.questions | length > 0 }}"
@@ -63,27 +71,48 @@
         notification_templates_error: "{{ controller_notifications }}"
         # AWX counts a workflow whose failure was handled as a success, so the hold itself must tell.
         notification_templates_success: "{{ controller_notifications if item.notify_success is defined else [] }}"
-      vars:
-        survey:
-          name: ""
-          description: ""
-          spec: "{{ item.questions | map('extract', questions) | list }}"
       loop: "{{ job_templates }}"
       loop_control:
         label: "{{ item.name }}"
 
-    - name: Create the workflow
+    - name: Create the workflows
       awx.awx.workflow_job_template:
-        name: "{{ controller_prefix }} replace a pool"
-        description: Plan, approval, migrate and soak, approval, retire. Anything else ends in a hold.
+        name: "{{ controller_prefix }} {{ item.name }}"
+        description: "{{ item.description }}"
         organization: "{{ controller_organization }}"
+        # So that a missing limit is refused by the plan, and not after its approval.
+        extra_vars: {nodepool_require_limit: true}
         allow_simultaneous: true
         ask_limit_on_launch: true
         survey_enabled: true
-        survey_spec:
-          name: ""
-          description: ""
-          spec: "{{ migration_questions | map('extract', questions) | list }}"
+        survey_spec: "{{ survey }}"
         notification_templates_approvals: "{{ controller_notifications }}"
         notification_templates_error: "{{ controller_notifications }}"
-        workflow_nodes: "{{ workflow_nodes }}"
+        workflow_nodes: "{{ lookup('ansible.builtin.template', 'workflow_nodes.yml.j2') | from_yaml }}"
+      loop: "{{ workflows }}"
+      loop_control:
+        label: "{{ item.name }}"
+
+    - name: Schedule the drift report
+      awx.awx.schedule:
+        name: "{{ controller_prefix }} drift report"
+        unified_job_template: "{{ controller_prefix }} drift"
+        rrule: "{{ controller_drift_schedule }}"
+        # The job's failure is what notifies.
+        extra_data: {nodepool_fail_on: [drift, attention]}
+      when: controller_drift_schedule | length > 0
+
+    - name: Fill the inventory from a kubeconfig
+      awx.awx.inventory_source:
+        name: "{{ controller_prefix }} clusters"
+        organization: "{{ controller_organization }}"
+        inventory: "{{ controller_inventory }}"
+        source: scm
+        source_project: "{{ controller_prefix }} project"
+        source_path: "{{ controller_inventory_source }}"
+        credential: "{{ controller_inventory_credential | default(omit, true) }}"
+        execution_environment: "{{ controller_prefix }} environment"
+        overwrite: true
+        overwrite_vars: true
+        update_on_launch: true
+      when: controller_inventory_source | length > 0

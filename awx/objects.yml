@@ -28,109 +28,121 @@ credential_types:
         OVH_APPLICATION_SECRET: !unsafe "{{ application_secret }}"
         OVH_CONSUMER_KEY: !unsafe "{{ consumer_key }}"
 
-# No question has a default: an answer is an extra variable, and overrides the inventory on every host.
+# An answer applies on every host. One that is left blank leaves the inventory's value.
 questions:
-  blue: {question_name: Pool to replace, variable: nodepool_blue, type: text, required: true}
-  green: {question_name: Name of the new pool, variable: nodepool_green, type: text, required: true}
-  any_blue: {question_name: "Old pool, if several migrations are open", variable: nodepool_blue, type: text, required: false}
-  any_green: {question_name: "New pool, if several migrations are open", variable: nodepool_green, type: text, required: false}
-  machine_type: {question_name: Machine type of the new pool, variable: nodepool_machine_type, type: text, required: false}
-  green_size: {question_name: "Nodes in the new pool, or auto", variable: nodepool_size, type: text, required: false}
-  soak: {question_name: "Soak, such as 10m or 2h", variable: nodepool_soak, type: text, required: false}
-  allow: {question_name: "Consents, as the plan prints them", variable: nodepool_allow, type: textarea, required: false}
-  pool: {question_name: Pool, variable: nodepool_pool, type: text, required: true}
-  only_pool: {question_name: "Only this pool; blank for all", variable: nodepool_pool, type: text, required: false}
-  size: {question_name: Total number of nodes, variable: nodepool_size, type: integer, required: true, min: 0, max: 15000}
-  revision: {question_name: "Revision, such as 2027-01", variable: nodepool_revision, type: text, required: true}
-  at_once: {question_name: "Nodes at once, such as 2 or 25%", variable: nodepool_nodes_at_once, type: text, required: false}
-  wave_size: {question_name: "Clusters in a wave, such as 5 or 25%", variable: nodepool_wave_size, type: text, required: false}
+  blue: {question_name: Pool to replace, variable: nodepool_survey_blue}
+  green: {question_name: Name of the new pool, variable: nodepool_survey_green}
+  machine_type: {question_name: Machine type of the new pool, variable: nodepool_survey_machine_type}
+  green_size: {question_name: "Nodes in the new pool, or auto", variable: nodepool_survey_size}
+  soak: {question_name: "Soak, such as 10m or 2h", variable: nodepool_survey_soak}
+  allow: {question_name: "Consents, as the plan prints them", variable: nodepool_survey_allow, type: textarea}
+  pool: {question_name: Pool, variable: nodepool_survey_pool}
+  size: {question_name: Total number of nodes, variable: nodepool_survey_size}
+  revision: {question_name: "Revision, such as 2027-01", variable: nodepool_survey_revision}
+  at_once: {question_name: "Nodes at once, such as 2 or 25%", variable: nodepool_survey_nodes_at_once}
+  wave_size: {question_name: "Clusters in a wave, such as 5 or 25%", variable: nodepool_survey_wave_size}
 
-migration_questions: [blue, green, machine_type, green_size, soak, allow]
+# AWX hands a job's artifacts to the next as variables. A job that is launched by itself has none.
+approved_terms: !unsafe "{{ nodepool.get(inventory_hostname, {}).get('terms', {'none': true}) if nodepool is defined else omit }}"
+approved_steps: !unsafe "{{ nodepool_fleet.get(inventory_hostname, {'steps': []}) if nodepool_fleet is defined else omit }}"
+launcher: !unsafe "{{ awx_user_name | default('AWX') }}, in AWX job {{ awx_workflow_job_id | default(awx_job_id | default('?')) }}"
 
 job_templates:
   - name: plan
     description: Says what a migration would do, and what blocks it. Writes nothing.
     playbook: migrate-pool.yml
     extra_vars: {nodepool_stop_after: plan}
-    questions: "{{ migration_questions }}"
+    questions: &migration [blue, green, machine_type, green_size, soak, allow]
   - name: migrate
-    description: Creates the new pool, moves the workloads and soaks. The old pool stays, empty.
+    description: Creates the new pool, moves the workloads and soaks. The old pool stays, empty, until retire runs.
     playbook: migrate-pool.yml
-    extra_vars: {nodepool_stop_after: soak}
-    questions: "{{ migration_questions }}"
+    extra_vars:
+      nodepool_require_limit: true
+      nodepool_stop_after: soak
+      nodepool_approve_before: [retire]
+      nodepool_approved_plan: "{{ approved_terms }}"
+    questions: *migration
   - name: retire
-    description: Finishes a migration, and deletes the old pool.
+    description: Deletes the old pool of a migration that waits for just that, and otherwise changes nothing.
     playbook: migrate-pool.yml
-    extra_vars: {nodepool_stop_after: retire}
-    questions: "{{ migration_questions }}"
+    extra_vars:
+      nodepool_require_limit: true
+      nodepool_stop_after: retire
+      nodepool_approved_by: "{{ launcher }}"
+      nodepool_approved_stop: retire
+    questions: *migration
   - name: hold
     description: Makes a stopped migration safe, and keeps both pools.
     playbook: hold-pool.yml
-    questions: [any_blue, any_green]
+    extra_vars: &changes {nodepool_require_limit: true}
+    questions: [blue, green]
     notify_success: true
   - name: roll back
     description: Moves the workloads back, and deletes the new pool.
     playbook: rollback-pool.yml
-    questions: [any_blue, any_green, allow]
-  - name: converge
-    description: Brings every cluster to its nodepool_pools, in waves. As a check job, it reports drift.
+    extra_vars: *changes
+    questions: [blue, green, allow]
+  - name: drift
+    description: Says what converge would do. Writes nothing.
     playbook: converge-pools.yml
+    extra_vars: {nodepool_stop_after: plan}
+    questions: [wave_size]
+  - name: converge
+    description: Brings every cluster to its nodepool_pools, in waves.
+    playbook: converge-pools.yml
+    extra_vars: &fleet_changes
+      nodepool_require_limit: true
+      nodepool_approved_plan: "{{ approved_steps }}"
     questions: [wave_size]
   - name: scale
     description: Grows a pool, or shrinks it without killing a pod.
     playbook: scale-pool.yml
+    extra_vars: *changes
     questions: [pool, size, allow]
+  - name: plan maintenance
+    description: Says which nodes maintain would visit, and what blocks it. Writes nothing.
+    playbook: maintain-nodes.yml
+    extra_vars: {nodepool_stop_after: plan}
+    questions: &maintenance [revision, pool, at_once, wave_size, allow]
   - name: maintain
     description: Drains each node and runs the inventory's nodepool_tasks on its machine.
     playbook: maintain-nodes.yml
-    extra_vars: {nodepool_blank_ok: [nodepool_pool]}
-    questions: [revision, only_pool, at_once, wave_size, allow]
+    extra_vars: *fleet_changes
+    questions: *maintenance
   - name: status
     description: Pools, versions and unfinished work. Writes nothing.
     playbook: fleet-status.yml
     questions: []
 
-# AWX takes the failure path after a failed or cancelled job, and after a denied or expired approval.
-workflow_nodes:
-  - identifier: plan
-    unified_job_template:
-      name: "{{ controller_prefix }} plan"
-      type: job_template
-    related:
-      success_nodes: [{identifier: approve-migration}]
-      failure_nodes: [{identifier: hold}]
-  - identifier: approve-migration
-    unified_job_template:
-      name: Start the migration?
-      description: The plan is in the output of the job before this step. Nothing has been changed yet.
-      type: workflow_approval
-      timeout: "{{ controller_approval_seconds }}"
-    related:
-      success_nodes: [{identifier: migrate}]
-      failure_nodes: [{identifier: hold}]
-  - identifier: migrate
-    unified_job_template:
-      name: "{{ controller_prefix }} migrate"
-      type: job_template
-    related:
-      success_nodes: [{identifier: approve-retirement}]
-      failure_nodes: [{identifier: hold}]
-  - identifier: approve-retirement
-    unified_job_template:
-      name: Delete the old pool?
-      description: The workloads have soaked on the new pool. After this step there is no rollback.
-      type: workflow_approval
-      timeout: "{{ controller_approval_seconds }}"
-    related:
-      success_nodes: [{identifier: retire}]
-      failure_nodes: [{identifier: hold}]
-  - identifier: retire
-    unified_job_template:
-      name: "{{ controller_prefix }} retire"
-      type: job_template
-    related:
-      failure_nodes: [{identifier: hold}]
-  - identifier: hold
-    unified_job_template:
-      name: "{{ controller_prefix }} hold"
-      type: job_template
+# Each step follows when the one before has succeeded. AWX takes the failure path, here to the template hold, after a
+# failed or cancelled job, and after a denied or expired approval.
+workflows:
+  - name: replace a pool
+    description: Plan, approval, migrate and soak, approval, retire.
+    questions: *migration
+    steps:
+      - {id: plan, template: plan, holds: true}
+      - id: approve-migration
+        question: Start the migration?
+        description: &unchanged The plan is in the output of the job before this step. Nothing has been changed yet.
+        holds: true
+      - {id: migrate, template: migrate, holds: true}
+      - id: approve-retirement
+        question: Delete the old pool?
+        description: The workloads have soaked on the new pool. After this step there is no rollback.
+        holds: true
+      - {id: retire, template: retire, holds: true}
+  - name: converge with approval
+    description: The drift report, an approval, and then only the work that the report listed.
+    questions: [wave_size]
+    steps:
+      - {id: plan, template: drift}
+      - {id: approve, question: "Bring the pools to the inventory?", description: *unchanged}
+      - {id: converge, template: converge, holds: true}
+  - name: maintain with approval
+    description: The plan, an approval, and then only the nodes that the plan listed.
+    questions: *maintenance
+    steps:
+      - {id: plan, template: plan maintenance}
+      - {id: approve, question: "Start the maintenance?", description: *unchanged}
+      - {id: maintain, template: maintain, holds: true}

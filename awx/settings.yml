@@ -1,6 +1,6 @@
 ---
 # Override these with -e @FILE. Those without a value here are required:
-#   controller_scm_url    the Git URL of your checkout of this collection
+#   controller_scm_url    the Git URL of your project, such as a copy of examples/project, or of this collection
 #   controller_image      the image built from execution-environment.yml
 #   controller_inventory  the inventory whose group `clusters` has one host a cluster
 controller_organization: Default
@@ -11,4 +11,10 @@ controller_credentials: []
 # Notification templates, by name. They hear of approvals, failures and holds.
 controller_notifications: []
 controller_approval_seconds: 86400
+# When the drift report runs; empty for never. Weekdays at six:
+#   DTSTART:20270101T060000Z RRULE:FREQ=WEEKLY;INTERVAL=1;BYDAY=MO,TU,WE,TH,FR
+controller_drift_schedule: ""
+# A path in the project that fills the inventory, such as inventory/production.clusters.yml, and its Kubeconfig credential.
+controller_inventory_source: ""
+controller_inventory_credential: ""
 controller_prefix: "Node pools:"

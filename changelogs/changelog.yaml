@@ -14,12 +14,20 @@ releases:
           that does not exist. Correct the name, or create the namespace.
         - A ``nodepool_blue`` that neither exists nor has a migration on record is
           an error. Correct it, or take the finished migration out of the inventory.
+        - A ``pause`` in a hook or in ``nodepool_tasks`` is refused by the plan. Use
+          ``nodepool_approve_before`` or ``wait_for``.
         - A change in place is blocked if a new ``NoExecute`` taint would evict pods,
           or a changed label would leave a Service or a workload without a node. Drain
           the nodes or change the workloads first, or migrate to a new pool.
         - A gate follows only a redirect that keeps the path. Give it the final URL.
         - A job refuses nodes that another job's unfinished work holds. Finish that
           work, or run the command that the message gives.
+        - A later wave waits until the earlier ones have finished, so ``nodepool_stop_after``
+          stops a fleet at its canary. To stage every cluster, set ``nodepool_canary_clusters=0``
+          and ``nodepool_wave_size=100%``.
+        - A lower Kubernetes version than the pool's is blocked. Raise it, or add
+          ``downgrade`` to ``nodepool_allow``. A machine type that GKE does not have
+          is blocked too.
         - A migration fails once if something else deletes blue during the drain.
           Check the workloads, and run it again.
         - A removal is blocked by data in a writable ``hostPath``, and by a bound
@@ -30,6 +38,10 @@ releases:
           ``left_behind:NAMESPACE/NAME`` to ``nodepool_allow``.
         - A run stays on the cluster that it planned, whatever the current context
           becomes. A play that switches contexts must name each task's ``context``.
+        - 'A shrink and maintenance run ``nodepool_hooks``, read ``nodepool_gates``
+          and obey ``nodepool_stop_after``, and a shrink soaks for ``nodepool_soak``
+          (30s if unset). Give hooks that are only for migrations ``when: nodepool_result.hook
+          is not defined``, and a shrink its own soak with ``-e``.'
         - A variable that seems to narrow a job and does not, such as ``nodepool_selector``
           for ``migrate_pool``, is an error with ``-e`` and a warning otherwise. Take
           it off the command line.
@@ -38,17 +50,30 @@ releases:
           write ``default(omit, true)``. On AWX, run ``awx/configure.yml`` again.
         - GKE's ``config.metadata`` is stored and shown as digests. To resume a migration
           before green exists, give ``nodepool_green_spec`` again.
+        - Maintenance refuses an unfinished batch of another revision or selection,
+          and a visit that would lose the control plane's quorum. Finish that batch,
+          or bring the node back, first.
+        - On AWX, run ``awx/configure.yml`` again. Surveys now set ``nodepool_survey_*``,
+          templates that change things need a limit or ``all``, and ``retire`` only
+          passes the stop that ``migrate`` records. For a migration that 1.0.0 began,
+          launch ``migrate`` once more first.
         - Only ``-e nodepool_soak`` on the run itself shortens a soak that is on record.
         - Records, ledgers and node marks are written in format 2, which 1.0.0 cannot
           read. Upgrade every controller and execution environment that works on a
           cluster together.
+        - The inventory plugin sets ``nodepool_kubeconfig`` only if its source file
+          names one. Otherwise give each run the same environment.
         - The plan refuses a cluster past 10,000 nodes or 50,000 workloads, which
           the record cannot hold. Use ``node_pool`` and ``node_drain`` by themselves
           there.
+        - '``converge_pools`` refuses to replace a pool only for a revision that maintenance
+          has used. Give maintenance its revision with ``-e``.'
         - '``hold_pool`` holds all unfinished work, whichever pools the inventory
           names. To hold one of several migrations, name its pools with ``-e``. It
           fails, after reopening the nodes, if it cannot turn autoscaling back on;
           run it again once the cloud answers.'
+        - '``migrate_pool`` obeys ``nodepool_window``. To start outside it, give ``-e
+          nodepool_window=``.'
         - '``rollback_pool`` refuses to name other pools than those of the unfinished
           migration. Use the command that it prints.'
       bugfixes:
@@ -56,6 +81,8 @@ releases:
           typed.
         - A detached canary that goes unready is evicted once its successor serves,
           and a timeout fires when only watches fail.
+        - A fleet's job does nothing that its table did not list, and works its settings
+          out once.
         - A hand-over or a converge with many batches no longer nests an include for
           each.
         - A hold reopens the nodes with no cloud and no record, leaves the cordons
@@ -63,6 +90,11 @@ releases:
         - A rollback gives a green that existed before its size back, and leaves it
           its pods.
         - A run holds at once when green vanishes.
+        - An interrupted shrink no longer overshoots when the pool has changed since.
+        - Every playbook follows a pool to its successor, whichever playbook replaced
+          it.
+        - Maintenance goes on without a Node that was deleted, and names workloads
+          that end up on one node.
         - Pods that move during retire are soaked, and are in the summary.
         - Restarts during a gap that the run opened, and unrelated failed Jobs, no
           longer fail a run.
@@ -74,16 +106,27 @@ releases:
           the task a phase of a migration with its record, lock, gates, hold and rollback.
           The roles are built so; ``examples/own-migration.yml`` shows a play of one''s
           own.'
+        - '``nodepool_approve_before`` and ``nodepool_approved_by`` are approvals
+          that bind every run. AWX has workflows with an approval for converge and
+          for maintenance too, and each refuses work that its plan did not show.'
       minor_changes:
+        - Each kind of work has its own canary, and ``nodepool_wave_pause`` is a bake
+          time between waves.
+        - Each migration keeps a report of its own, and a rollback leaves its record.
         - Health includes the ready endpoints of Services, and workloads that came
           to blue after the baseline.
+        - Reports and artifacts have an ``outcome``, and ``nodepool_fail_on`` fails
+          a run for drift, attention, a pause or a warning.
         - The plan names each rule, consent and ignore entry that matches nothing,
           and the rule that each workload got.
         - '``examples/split-pool.yml`` splits a pool with the plain modules, and can
           be run again.'
+        - '``fleet_status`` shows waits for approval, soak deadlines and revisions
+          of maintenance. The drift report names unlisted pools, unfinished work and
+          the plans'' warnings.'
+        - '``max_age`` in an entry of ``nodepool_pools`` replaces a pool once a node
+          is older.'
         - '``node_drain`` returns the pods that it left, as ``skipped_pods``.'
-        - '``nodepool_blank_ok`` lists variables whose blank means unset, for a survey''s
-          optional questions.'
         - '``provider``, ``stop_after`` and ``on_failure`` list their choices, and
           still take them in any case.'
       release_summary: Exit 0 now means that nothing was harmed, so some runs that
@@ -95,6 +138,7 @@ releases:
           longer reach output, records or the system log. Rotate those that an earlier
           run logged.
     fragments:
+      - approvals.yml
       - joined-modules.yml
       - no-harm.yml
     release_date: '2026-12-29'

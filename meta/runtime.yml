@@ -16,6 +16,7 @@ action_groups:
     - node_pool_info
     - pool_convergence
     - pool_scaling
+    - wave_pause
 plugin_routing:
   modules:
     cluster_info: {action_plugin: bluegreen.nodepool.migration}
@@ -30,3 +31,4 @@ plugin_routing:
     node_pool_info: {action_plugin: bluegreen.nodepool.migration}
     pool_convergence: {action_plugin: bluegreen.nodepool.migration}
     pool_scaling: {action_plugin: bluegreen.nodepool.migration}
+    wave_pause: {action_plugin: bluegreen.nodepool.migration}

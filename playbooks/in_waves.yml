@@ -11,6 +11,7 @@
     - name: Forget an earlier job of this run
       ansible.builtin.set_fact:
         __nodepool_outcome: {}
+        __nodepool_migration_plans: {}
         nodepool_result: {}
 
     - name: Plan, and note a failure
@@ -75,11 +76,20 @@
             name: bluegreen.nodepool.{{ __nodepool_job }}
             tasks_from: run
 
+        - name: Let it bake before the next wave
+          bluegreen.nodepool.wave_pause:
+            wave_pause: "{{ __nodepool_turn.pause | string }}"
+            use_variables: true
+          when: __nodepool_turn.bakes and __nodepool_work.todo | default(['more']) | length == 0
+
         - name: Note what is left
           ansible.builtin.set_fact:
             __nodepool_outcome:
               todo: "{{ __nodepool_work.todo | default([]) }}"
-              deferred: "{{ __nodepool_work.deferred | default('') }}"
+              notes: >-
+                {{ __nodepool_work.notes | default([])
+                   + ['waiting for approval to '] | product([nodepool_result.summary.awaits_approval | default('')] | select) | map('join') | list }}
+              deferred: "{{ __nodepool_work.deferred | default('') or nodepool_result.deferred | default('') }}"
               by_hand: "{{ __nodepool_work.by_hand | default(nodepool_result.by_hand | default('')) }}"
       rescue:
         - name: Note the failure
@@ -109,5 +119,5 @@
 
     - name: Fail for each cluster that has
       ansible.builtin.fail:
-        msg: "{{ __nodepool_report.clusters[inventory_hostname].detail }}"
-      when: inventory_hostname in __nodepool_report.failed_clusters
+        msg: "{{ __nodepool_report.failures[inventory_hostname] }}"
+      when: inventory_hostname in __nodepool_report.failures

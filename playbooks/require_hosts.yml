@@ -27,3 +27,17 @@
       when: >-
         (['localhost'] if __nodepool_pattern == 'localhost' else query('ansible.builtin.inventory_hostnames', __nodepool_pattern))
         | intersect(ansible_play_hosts_all) | length == 0
+
+    - name: Refuse a change with no limit  # noqa: run-once[task]
+      ansible.builtin.fail:
+        msg: This job changes clusters, and has no limit. Name the clusters in its limit, or write all.
+      run_once: true
+      when: nodepool_require_limit | default(false) | bool and ansible_limit is not defined and not ansible_check_mode
+
+    # As a fact an answer outranks the inventory, and hooks see it too. A blank one leaves the inventory's value.
+    - name: Take the survey's answers  # noqa: run-once[task] var-naming[no-jinja]
+      ansible.builtin.set_fact:
+        "{{ item | replace('_survey_', '_', 1) }}": "{{ lookup('ansible.builtin.vars', item) }}"
+      loop: "{{ query('ansible.builtin.varnames', '^nodepool_survey_') }}"
+      run_once: true
+      when: lookup('ansible.builtin.vars', item) is not none and lookup('ansible.builtin.vars', item) | string | trim | length > 0

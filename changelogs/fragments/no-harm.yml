@@ -60,8 +60,6 @@ minor_changes:
     The plan names each rule, consent and ignore entry that matches nothing, and the rule that each workload got.
   - >-
     ``node_drain`` returns the pods that it left, as ``skipped_pods``.
-  - >-
-    ``nodepool_blank_ok`` lists variables whose blank means unset, for a survey's optional questions.
 security_fixes:
   - >-
     Inline and base64 kubeconfigs, wrapped tokens, logins and queries in URLs, GKE's ``config.metadata``,

@@ -92,5 +92,7 @@ class ActionModule(LiveAction):
             path = os.path.join(self.directory, os.path.expanduser(os.path.expandvars(directory.strip())))
             failure = str(result.get("msg", "")) if result.get("failed") else ""
             state = "invalid" if self.is_invalid else "failed"
-            if paths := note_last_run(path, str(variables["inventory_hostname"]), state, failure):
+            if paths := note_last_run(
+                path, str(variables["inventory_hostname"]), state, result.get("outcome", ""), failure
+            ):
                 result["report"] = paths

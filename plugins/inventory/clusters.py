@@ -10,8 +10,9 @@ author:
   - The bluegreen.nodepool contributors (!UNKNOWN)
 description:
   - The source file's name must end in C(clusters.yml) or C(clusters.yaml).
-  - Each context becomes a host of the group C(clusters), with C(nodepool_kubeconfig) and C(nodepool_context). In the
-    host's name, anything but letters, digits, dots, hyphens and underscores becomes a hyphen.
+  - Each context becomes a host of the group C(clusters), with C(nodepool_context), and with C(nodepool_kubeconfig) if
+    the source file names one. In the host's name, anything but letters, digits, dots, hyphens and underscores becomes
+    a hyphen.
   - A detected provider sets C(nodepool_provider) and the group C(PROVIDER_clusters). A context that C(gcloud) has named
     also sets C(nodepool_gke) to its project, location and cluster.
   - A cluster that cannot be reached is a warning, and still a host.
@@ -107,7 +108,7 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
         found = self._found(config, list(hosts.values()), path, cache)
         self.inventory.add_group("clusters")
         for host, context in hosts.items():
-            self._add_cluster(host, kubeconfig, context, found.get(context, {}))
+            self._add_cluster(host, kubeconfig if in_file else None, context, found.get(context, {}))
 
     def _kubeconfig(self, base: str) -> str:
         given = str(self.get_option("kubeconfig"))
@@ -156,8 +157,9 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
             self._cache[key] = found
         return found
 
-    def _add_cluster(self, host: str, kubeconfig: str, context: str, found: Json) -> None:
-        variables: Json = {"nodepool_kubeconfig": kubeconfig, "nodepool_context": context}
+    def _add_cluster(self, host: str, kubeconfig: str | None, context: str, found: Json) -> None:
+        """A path from the environment is left to it: AWX stores these variables, and gives each job another path."""
+        variables: Json = {"nodepool_context": context} | ({"nodepool_kubeconfig": kubeconfig} if kubeconfig else {})
         groups = ["clusters"]
         if self.get_option("detect_provider"):
             named = _GCLOUD_CONTEXT.fullmatch(context)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import os
 import re
 import shutil
@@ -37,6 +38,12 @@ def read_file(path: str, what: str) -> bytes:
     if len(data) > MAX_BYTES:
         raise InputError(f"The {what} {path} is larger than the limit of {MAX_BYTES >> 20} MiB. Check the path.")
     return data
+
+
+def file_stem(name: str) -> str:
+    """A host's or a pool's name may hold anything, and two must not share a file."""
+    plain = re.sub(r"[^A-Za-z0-9._-]|^\.", "_", name)[:100]
+    return plain if plain == name else f"{plain}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
 def replace_file(path: str, data: bytes, like: str | None = None) -> None:

@@ -30,6 +30,7 @@ CONSENT_KINDS = (
     "unschedulable",
     "irreversible_cordon",
     "drift",
+    "downgrade",
 )
 
 
@@ -138,7 +139,7 @@ def refuse_blockers(
     headline: str, findings: Iterable[Finding], given: Consents | None = None, option: str = "nodepool_allow"
 ) -> None:
     if blockers := [finding for finding in dict.fromkeys(findings) if finding.verdict == "blocked"]:
-        raise InputError("\n".join([headline, *finding_lines(blockers, given, option)]))
+        raise InputError("\n".join([headline, *finding_lines(blockers, given, option)]), outcome="blocked")
 
 
 def verdict_line(findings: Sequence[Finding]) -> str:
@@ -146,3 +147,12 @@ def verdict_line(findings: Sequence[Finding]) -> str:
     blockers = sum(group.verdict == "blocked" for group in groups)
     warnings = count(len(groups) - blockers, "warning")
     return f"Blocked: {count(blockers, 'blocker')}, {warnings}." if blockers else f"Nothing blocks it; {warnings}."
+
+
+def warning_lines(findings: Sequence[Finding]) -> list[str]:
+    """One short line for each kind."""
+    warnings = (group for group in grouped(list(dict.fromkeys(findings))) if group.verdict == "warning")
+    return [
+        f"warning {group.code}: {some(dict.fromkeys(name for names in group.causes.values() for name in names))}"
+        for group in warnings
+    ]

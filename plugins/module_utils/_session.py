@@ -64,6 +64,8 @@ class Session:
     @property
     def provider_name(self) -> str:
         if self.settings.provider is None:
+            if names_a_cluster(self.settings.connection):  # An inventory cannot detect that of a cluster that is away.
+                self.connect(None).get("/version")
             raise InputError(f"{self.label('provider')} is not set. Set it to one of: {', '.join(PROVIDERS)}.")
         return self.settings.provider
 

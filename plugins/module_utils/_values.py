@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import hashlib
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -176,3 +177,7 @@ def blank_error(name: str) -> InputError:
 def refuse_blank_keys(settings: object, keys: Iterable[str], where: str) -> None:
     if isinstance(settings, Mapping) and (blank := [key for key in keys if is_blank(settings.get(key, True))]):
         raise blank_error(f"{blank[0]} of {where}")
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:12]

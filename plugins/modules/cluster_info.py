@@ -60,6 +60,15 @@ unfinished:
   returned: success
   type: list
   elements: str
+migrations:
+  description: The summary of each unfinished migration, with its C(soak_until) and C(awaits_approval).
+  returned: success
+  type: list
+  elements: dict
+maintenance:
+  description: How many nodes have which revision of maintenance; empty if there has been none.
+  returned: success
+  type: dict
 running:
   description: The run that holds the cluster's lock, or null.
   returned: success

@@ -10,7 +10,8 @@ short_description: Schedule waves of clusters, and report on a fleet
 description:
   - An action for the fleet playbooks, which reads the facts that they leave on each cluster. It reaches no cluster.
   - It follows the variables C(nodepool_wave), C(nodepool_wave_size), C(nodepool_canary_clusters),
-    C(nodepool_max_failures) and C(nodepool_report_dir).
+    C(nodepool_max_failures), C(nodepool_wave_pause), C(nodepool_approved_plan), C(nodepool_fail_on) and
+    C(nodepool_report_dir).
 extends_documentation_fragment:
   - bluegreen.nodepool.common
 options:
@@ -37,6 +38,14 @@ EXAMPLES = r"""
 RETURN = r"""
 clusters:
   description: Each cluster's row, by inventory name.
+  returned: for O(step=report) and O(step=status)
+  type: dict
+outcome:
+  description: The gravest of the clusters' outcomes.
+  returned: for O(step=report)
+  type: str
+failures:
+  description: Why the run fails, for each cluster that makes it.
   returned: for O(step=report) and O(step=status)
   type: dict
 report:

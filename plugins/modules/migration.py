@@ -44,6 +44,19 @@ next:
   description: The phase to call next, or null when this run is over.
   returned: success
   type: str
+outcome:
+  description: V(planned), V(blocked), V(paused), V(held), V(rolled_back), V(finished), V(unchanged) or V(invalid).
+  returned: always
+  type: str
+terms:
+  description: The pools, sizes, consents and soak that the plan is for, as O(approved_plan) takes them.
+  returned: with a plan
+  type: dict
+fails_on:
+  description: Those of O(fail_on) that this call has met.
+  returned: success
+  type: list
+  elements: str
 locked:
   description: Whether the run still holds the lock.
   returned: success

@@ -43,11 +43,6 @@ options:
     description: The most nodes in a batch, as a number or a share such as V(25%). Zones and spare room may allow fewer.
     type: str
     default: "1"
-  health_ignore:
-    description: Workloads (C(namespace/name), with globs) whose recovery is not waited for.
-    type: list
-    elements: str
-    default: []
   phase:
     description:
       - V(drain) waits for the workloads to recover from the last batch, and drains the next. V(finish) only waits.
@@ -60,9 +55,6 @@ options:
     type: str
   boot_id:
     description: The boot id that its machine has after the tasks, which its kubelet must report.
-    type: str
-  reason:
-    description: Instead of returning the node, leave it cordoned and fail for this reason.
     type: str
 """
 
@@ -78,6 +70,31 @@ EXAMPLES = r"""
 RETURN = r"""
 todo:
   description: The work that is left, one phrase a step. In check mode, all of it.
+  returned: success
+  type: list
+  elements: str
+steps:
+  description: That work in the form that O(planned) takes.
+  returned: success
+  type: list
+  elements: str
+kinds:
+  description: Its kinds, each of which needs a canary of its own in a fleet.
+  returned: success
+  type: list
+  elements: str
+notes:
+  description: What a reader of the fleet's table should know. RV(attention) and RV(plan_warnings) are of the same form.
+  returned: success
+  type: list
+  elements: str
+attention:
+  description: Unfinished work that this job will not end.
+  returned: success
+  type: list
+  elements: str
+plan_warnings:
+  description: The plan's warnings.
   returned: success
   type: list
   elements: str
@@ -103,11 +120,6 @@ tasks_file:
   description: The file that O(tasks) names.
   returned: with RV(machines)
   type: str
-notes:
-  description: The nodes that are left out, and why.
-  returned: with RV(machines)
-  type: list
-  elements: str
 """
 
 from ..module_utils._entry.fleet_jobs import node_maintenance

@@ -18,6 +18,8 @@ extends_documentation_fragment:
   - bluegreen.nodepool.common.drain
   - bluegreen.nodepool.common.provider
   - bluegreen.nodepool.common.fleet_job
+  - bluegreen.nodepool.common.shrink
+  - bluegreen.nodepool.common.approved_by
 options:
   pools:
     description: The pools that the cluster should have. Required. A field that is left out is not managed.
@@ -34,13 +36,10 @@ options:
       version: {description: "Its Kubernetes version, where the provider lets one choose.", type: str}
       spec: {description: "Further fields, under the provider's own names.", type: dict, default: {}}
       revision: {description: Overrides O(revision) for this pool; empty text exempts it., type: str}
+      max_age: {description: "Replace the pool once a node of it is older than this, such as V(30d).", type: str}
   revision:
     description: Any text, such as V(2027-01). A new value replaces each listed pool whose provider makes its machines.
     type: str
-  manage_pools:
-    description: With V(false), another tool owns the pools, and any difference is an error that names it.
-    type: bool
-    default: true
 """
 
 EXAMPLES = r"""
@@ -57,6 +56,31 @@ EXAMPLES = r"""
 RETURN = r"""
 todo:
   description: The work that is left, one phrase a step. In check mode, all of it.
+  returned: success
+  type: list
+  elements: str
+steps:
+  description: That work in the form that O(planned) takes.
+  returned: success
+  type: list
+  elements: str
+kinds:
+  description: Its kinds, each of which needs a canary of its own in a fleet.
+  returned: success
+  type: list
+  elements: str
+notes:
+  description: What a reader of the fleet's table should know. RV(attention) and RV(plan_warnings) are of the same form.
+  returned: success
+  type: list
+  elements: str
+attention:
+  description: Unfinished work that this job will not end.
+  returned: success
+  type: list
+  elements: str
+plan_warnings:
+  description: The plan's warnings.
   returned: success
   type: list
   elements: str

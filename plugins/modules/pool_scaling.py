@@ -18,6 +18,7 @@ extends_documentation_fragment:
   - bluegreen.nodepool.common.drain
   - bluegreen.nodepool.common.provider
   - bluegreen.nodepool.common.fleet_job
+  - bluegreen.nodepool.common.shrink
 options:
   pool:
     description: The pool, by its own name or the one that it has in C(nodepool_pools). Required.
@@ -25,10 +26,6 @@ options:
   size:
     description: The total number of nodes that it should have. Required.
     type: str
-  manage_pools:
-    description: With V(false), another tool owns the pools, and any difference is an error that names it.
-    type: bool
-    default: true
 """
 
 EXAMPLES = r"""
@@ -43,6 +40,31 @@ EXAMPLES = r"""
 RETURN = r"""
 todo:
   description: The work that is left, one phrase a step. In check mode, all of it.
+  returned: success
+  type: list
+  elements: str
+steps:
+  description: That work in the form that O(planned) takes.
+  returned: success
+  type: list
+  elements: str
+kinds:
+  description: Its kinds, each of which needs a canary of its own in a fleet.
+  returned: success
+  type: list
+  elements: str
+notes:
+  description: What a reader of the fleet's table should know. RV(attention) and RV(plan_warnings) are of the same form.
+  returned: success
+  type: list
+  elements: str
+attention:
+  description: Unfinished work that this job will not end.
+  returned: success
+  type: list
+  elements: str
+plan_warnings:
+  description: The plan's warnings.
   returned: success
   type: list
   elements: str

@@ -16,7 +16,6 @@ from typing import Any
 from ansible import constants
 from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.utils.display import Display
-from ansible.utils.vars import load_extra_vars
 from ansible.vars.manager import VariableManager
 
 from ..module_utils._declare import Spec
@@ -25,18 +24,27 @@ from ..module_utils._options.blanks import refuse_blanks
 from ..module_utils._options.modules import SPECS
 from ..module_utils._run import ENVIRONMENT_KEY, RESULT_KEY, process_birth
 from ..module_utils._secrets import sealed, unsealed
-from ..module_utils._values import Json, is_blank, parse_choice
+from ..module_utils._values import Json, is_blank
 from ._command_line import OWN_PLAYBOOKS, commands, typed_job
 from ._controller import ControllerAction
 from ._inventory import with_delegates, with_inventory
+from ._memory import RunFile, settled
 from ._narrowing import warn_of_narrowing
-from ._pins import PinFile
 from ._progress import ProgressTail
-from ._task_files import check_hooks
-from ._variables import PREFIX, options_from_variables, refuse_shared_credential, templated
+from ._task_files import check_hooks, refuse_pauses
+from ._variables import (
+    PREFIX,
+    options_from_variables,
+    parse_choices,
+    refuse_shared_credential,
+    templated,
+    typed_variables,
+)
 
 # What a role has worked out for the roles that it includes. Unlike their variables, `-e` cannot override it.
 ROLE_OPTIONS = "__nodepool_options"
+# Set by the roles that plan a job and then carry it out.
+_ONE_JOB = "__nodepool_one_job"
 _JOBS = {
     "pool_convergence": "converge_pools",
     "pool_scaling": "scale_pool",
@@ -59,7 +67,7 @@ class LiveAction(ControllerAction):
         try:
             arguments = self.arguments(variables)
         except InputError as error:
-            return {**result, "failed": True, "msg": str(error)}
+            return {**result, "failed": True, "msg": str(error), "outcome": "invalid"}
         cluster = str(variables.get("inventory_hostname", "cluster"))
         # Taken once, at the fork: a worker outlives a kill of ansible-playbook, and then has another parent.
         parent = multiprocessing.parent_process()
@@ -70,7 +78,7 @@ class LiveAction(ControllerAction):
         run: Json = {"cluster": cluster, "holder": f"{_user()}@{socket.gethostname()} (pid {pid}.{birth}, {cluster})"}
         run.update(commands(self._given, self._inherited(variables), variables), extra_options=self._extra_options())
 
-        pins = PinFile(cluster, str(self._task.delegate_to or cluster) if not self.is_local else "")
+        pins = RunFile("pins", cluster, str(self._task.delegate_to or cluster) if not self.is_local else "")
         run.update(pins=pins.read(), step=self.step(arguments) if _uses_variables(arguments) else "")
 
         def show(text: str) -> None:
@@ -89,6 +97,10 @@ class LiveAction(ControllerAction):
                 told = json.loads(base64.b64decode(result.pop(RESULT_KEY), validate=True))
                 pins.write(told["pins"])
                 self.is_invalid = told["is_invalid"]
+        if result.get("failed"):
+            result.setdefault(
+                "outcome", "invalid" if self.is_invalid else "held" if result.get("changed") else "blocked"
+            )
         if "host_tasks" in result:
             result["host_tasks"] = with_delegates(result["host_tasks"], variables)
         return result
@@ -109,7 +121,7 @@ class LiveAction(ControllerAction):
 
     def step(self, arguments: Json) -> str:
         """See `Run.step`. The fleet's jobs plan in check mode."""
-        return ("plan" if self._task.check_mode else "work") if "window" in SPECS[self.module] else ""
+        return ("plan" if self._task.check_mode else "work") if "planned" in SPECS[self.module] else ""
 
     def request(self) -> tuple[Spec, Json]:
         """The options that the work has, and those of them that the task sets."""
@@ -128,22 +140,30 @@ class LiveAction(ControllerAction):
         spec, self.asked = self.request()
         arguments = dict(self.asked)
         if _uses_variables(arguments):
-            arguments = {**options_from_variables(spec, variables, template), **arguments}
+            options = options_from_variables(spec, variables, template)
+            if _ONE_JOB in variables:
+                sources = {name: variables[PREFIX + name] for name in options}
+                is_first = self.step(arguments) == "plan" and ROLE_OPTIONS not in variables
+                options = settled(options, sources, str(variables["inventory_hostname"]), is_first)
+            arguments = {**options, **arguments}
             if ROLE_OPTIONS in variables:
                 arguments.update(item for item in _role_options(template).items() if item[0] in spec)
+                arguments.pop("approved_plan", None)  # That is the fleet's, which has been checked.
             if job := self.job(arguments, variables):
                 warn_of_narrowing(self, job, variables, quietly=self.step(arguments) == "work")
             check_hooks(arguments.get("hooks"), variables)
+            if self.step(arguments) == "plan" and not self._task.get_play().strategy.endswith(("linear", "debug")):
+                refuse_pauses(arguments, variables, self._loader)
             refuse_shared_credential(arguments, len(variables.get("ansible_play_hosts_all", ())), os.environ)
         refuse_blanks(arguments, label)
         for name in [name for name in arguments if "choices" in spec.get(name, ())]:
-            if not is_blank(value := arguments.pop(name)):  # Ansible would refuse OVH or Plan.
-                arguments[name] = parse_choice(value, spec[name]["choices"], label(name))
+            if not is_blank(value := arguments.pop(name)):
+                arguments[name] = parse_choices(value, spec[name], label(name))
         self._given = dict(arguments)
         return with_inventory(spec, arguments, variables, template)
 
     def _extra_options(self) -> list[str]:
-        typed = load_extra_vars(self._loader)
+        typed = typed_variables(self._loader)
         given = (name for name, value in self._given.items() if value is not None)
         return [name for name in given if name in self.asked or PREFIX + name in typed]
 

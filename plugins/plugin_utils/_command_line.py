@@ -15,7 +15,7 @@ from ..module_utils._commands import assignments
 from ..module_utils._files import parse_yaml
 from ..module_utils._secrets import hidden
 from ..module_utils._values import Json
-from ._variables import PREFIX, known_variables
+from ._variables import PREFIX, SURVEY, known_variables
 
 OWN_PLAYBOOKS = (Path(__file__).parents[2] / "playbooks").resolve()
 
@@ -106,7 +106,9 @@ def _literal(source: str) -> Json:
 
 
 def _spelt_out(variables: Json, withheld: list[str]) -> list[str]:
-    plain = {name: value for name, value in variables.items() if _is_plain(name, value)}
+    # Pasted later, an approval might pass another stop.
+    variables = {name: value for name, value in variables.items() if name != "nodepool_approved_by"}
+    plain = {name: value for name, value in variables.items() if _is_plain(name.replace(SURVEY, PREFIX, 1), value)}
     # Words without a name may be the rest of a secret that holds a space.
     withheld += [name if name != "_raw_params" else "the_rest" for name in variables if name not in plain]
     return assignments(plain)

@@ -8,21 +8,33 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from ansible import errors
 
 from ..module_utils._errors import InputError
-from ..module_utils._files import replace_file
-from ..module_utils._values import Json, format_time, one_line, parse_share, some, to_json
+from ..module_utils._files import file_stem, replace_file
+from ..module_utils._findings import Finding, warning_lines
+from ..module_utils._options.common import FAIL_ON
+from ..module_utils._values import Json, format_time, one_line, parse_duration, parse_share, some, to_json
 from ._tables import Table, run_table, status_table
-from ._variables import is_omitted
+from ._variables import is_omitted, options_from_variables, parse_choices
 from ._waves import FAILURES, Member, Rules, State, schedule, why_not
 
 REPORT_FORMAT = 1
 # How ansible-core gives `omit` from 2.19 on.
 _OMITTED: Any = getattr(errors, "AnsibleValueOmittedError", ())
 _RULES = {"canaries": ("canary_clusters", 0), "size": ("wave_size", 1), "max_failures": ("max_failures", 0)}
+_GRAVEST_FIRST = ("invalid", "held", "rolled_back", "blocked", "paused", "planned", "finished", "unchanged")
+_OUTCOMES = {
+    **dict.fromkeys((State.PAUSED, State.BY_HAND, State.DEFERRED, State.HELD_BACK), "paused"),
+    State.CURRENT: "unchanged",
+    State.PLANNED: "planned",
+    State.BLOCKED: "blocked",
+    State.DONE: "finished",
+    State.FAILED: "held",
+}
 _NOT_STATUS = ("changed", "failed", "failed_when_result", "invocation", "warnings", "deprecations", "cluster_id")
 
 
@@ -38,8 +50,11 @@ class Fleet:
                 field: parse_share(value, f"nodepool_{option}", least)
                 for field, (option, least) in _RULES.items()
                 if (value := self._fleet_wide(names, f"nodepool_{option}")) is not None
-            }
+            },
+            pause=parse_duration(self._fleet_wide(names, "nodepool_wave_pause") or 0, "nodepool_wave_pause"),
         )
+        for name in names:
+            self._fail_on(name)  # Refuses a bad one before any work.
         members = [self._planned(name) for name in names]
         self._block_twins(members)
         waves = schedule(members, rules)
@@ -59,9 +74,11 @@ class Fleet:
     def admit(self) -> Json:
         members, own = self._members(), self._variables["inventory_hostname"]
         member = next(member for member in members if member.name == own)
-        reason = why_not(member, members, Rules(**self._schedule()["rules"]))
+        rules = Rules(**self._schedule()["rules"])
+        reason = why_not(member, members, rules)
         self._show(f"{own} wave {member.wave}: " + (f"not started: {reason}" if reason else "starting"))
-        return {"held_back": reason}
+        pause = rules.pause if any((other.wave or 0) > (member.wave or 0) for other in members) else 0
+        return {"held_back": reason, "bakes": bool(pause or member.baking), "pause": pause}
 
     def report(self) -> Json:
         members = self._members()
@@ -74,24 +91,50 @@ class Fleet:
         clusters = {
             member.name: {
                 "state": member.state.value,
-                "wave": member.wave,
-                "todo": member.todo,
-                "detail": member.detail,
+                "outcome": member.outcome or _OUTCOMES[member.state],
+                **{key: getattr(member, key) for key in ("wave", "todo", "steps", "detail", "attention", "warnings")},
             }
             for member in members
         }
-        failed = [member.name for member in members if member.state in FAILURES]
-        return {"clusters": clusters, "failed_clusters": failed, "report": self._write("fleet-run", table, clusters)}
+        failures = {
+            member.name: member.detail
+            if member.state in FAILURES
+            else self._complaint(member.name, _conditions(member))
+            for member in members
+        }
+        return self._verdict("fleet-run", table, clusters, failures)
 
     def status(self) -> Json:
-        clusters = {}
+        clusters, failures = {}, {}
         for name in self._variables["ansible_play_hosts_all"]:
             result = self._value(name, "__nodepool_status") or {}
             known = {key: value for key, value in result.items() if key not in _NOT_STATUS}
-            clusters[name] = known if "pools" in result else {"error": str(result.get("msg", "It gave no answer."))}
+            row = clusters[name] = (
+                known if "pools" in result else {"error": str(result.get("msg", "It gave no answer."))}
+            )
+            met = {"attention": row.get("error") or row["attention"], "paused": row.get("unfinished")}
+            failures[name] = self._complaint(name, met)
         table = status_table(clusters)
         self._print(table)
-        return {"clusters": clusters, "report": self._write("fleet-status", table, clusters)}
+        return self._verdict("fleet-status", table, clusters, failures)
+
+    def _verdict(self, stem: str, table: Table, clusters: Json, failures: Mapping[str, str]) -> Json:
+        outcomes = [row["outcome"] for row in clusters.values() if "outcome" in row]
+        outcome = {"outcome": min(outcomes, key=_GRAVEST_FIRST.index)} if outcomes else {}
+        return {
+            **outcome,
+            "clusters": clusters,
+            "failures": {name: reason for name, reason in failures.items() if reason},
+            "report": self._write(stem, table, {**outcome, "clusters": clusters}),
+        }
+
+    def _fail_on(self, name: str) -> Sequence[str]:
+        given = options_from_variables(FAIL_ON, ["nodepool_fail_on"], partial(self._value, name)).get("fail_on")
+        return parse_choices(given, FAIL_ON["fail_on"], "nodepool_fail_on") if given else ()
+
+    def _complaint(self, name: str, conditions: Mapping[str, object]) -> str:
+        met = [condition for condition in self._fail_on(name) if conditions.get(condition)]
+        return f"The run fails as nodepool_fail_on asks, for: {', '.join(met)}. The table has the rest." if met else ""
 
     def _value(self, host: str, name: str) -> Any:
         """None when unset or blank, as a survey leaves it."""
@@ -116,11 +159,15 @@ class Fleet:
             raise InputError(f"nodepool_wave of {name} is {rank!r}. Set it to a whole number; the lowest goes first.")
         member = Member(name, State.BLOCKED, int(rank))
         if failure := self._outcome(name).get("failure"):
-            member.detail = str(failure)
+            member.detail, member.outcome = str(failure), self._outcome(name)["outcome"]
         elif plan := self._value(name, "__nodepool_plan"):
-            member.todo, member.notes = list(plan["todo"]), list(plan.get("notes", ()))
-            member.state = State.DEFERRED if plan["deferred"] else State.PLANNED if member.todo else State.CURRENT
-            member.detail = plan["deferred"]
+            _take_plan(member, plan, (self._value(name, "__nodepool_migration_plans") or {}).get("results", ()))
+            approved = self._value(name, "nodepool_approved_plan")
+            if approved is not None and not (
+                isinstance(approved, Mapping) and {*member.steps} <= {*approved.get("steps", ())}
+            ):
+                member.state = State.BLOCKED
+                member.detail = "This is not the plan that was approved. Nothing was changed. Have a new plan approved."
         return member
 
     def _block_twins(self, members: Sequence[Member]) -> None:
@@ -153,21 +200,50 @@ class Fleet:
     def _print(self, table: Table) -> None:
         self._show("\n".join(["", *table.lines()]))
 
-    def _write(self, stem: str, table: Table, clusters: Json) -> Json:
+    def _write(self, stem: str, table: Table, fields: Json) -> Json:
         """A report that cannot be written must not hide how the run went."""
         directory = self._value(self._variables["inventory_hostname"], "nodepool_report_dir")
         if not directory:
             return {}
         path, now = os.path.join(os.path.expanduser(os.path.expandvars(str(directory))), stem), format_time(time.time())
-        data = {"format": REPORT_FORMAT, "title": table.title, "written": now, "clusters": clusters}
+        data = {"format": REPORT_FORMAT, "title": table.title, "written": now, **fields}
+        pages = {name: f"{file_stem(name)}.html" for name in fields["clusters"]}
+        links = {
+            name: page for name, page in pages.items() if os.path.isfile(os.path.join(os.path.dirname(path), page))
+        }
         try:
             replace_file(f"{path}.json", to_json(data).encode())
-            replace_file(f"{path}.html", table.page(now).encode(errors="replace"))
+            replace_file(f"{path}.html", table.page(now, links).encode(errors="replace"))
         except OSError as error:
             self.warnings.append(f"The fleet's report could not be written to {directory}: {error.strerror}.")
             return {}
         self._show(f"The fleet's page is {path}.html")
         return {"json": f"{path}.json", "html": f"{path}.html"}
+
+
+def _take_plan(member: Member, plan: Mapping[str, Any], migrations: Sequence[Mapping[str, Any]]) -> None:
+    member.todo = list(plan["todo"]) or ["bake before the next wave"] * plan["baking"]
+    member.steps, member.kinds, member.notes = list(plan["steps"]), list(plan["kinds"]), list(plan["notes"])
+    member.begun, member.baking, member.attention = (
+        plan["begun"] or plan["baking"],
+        plan["baking"],
+        list(plan["attention"]),
+    )
+    findings = [Finding(**item) for result in migrations for item in result.get("plan", {}).get("findings", ())]
+    member.warnings, member.detail = [*plan["plan_warnings"], *warning_lines(findings)], plan["deferred"]
+    if member.todo:
+        member.state = State.DEFERRED if plan["deferred"] else State.PLANNED
+    else:
+        member.state = State.BY_HAND if member.attention else State.CURRENT
+
+
+def _conditions(member: Member) -> dict[str, object]:
+    return {
+        "drift": member.todo and member.state is not State.DONE,
+        "attention": member.attention or member.state is State.BY_HAND,
+        "paused": _OUTCOMES[member.state] == "paused",
+        "warning": member.warnings,
+    }
 
 
 def _conclude(member: Member, outcome: Mapping[str, Any]) -> None:
@@ -178,4 +254,5 @@ def _conclude(member: Member, outcome: Mapping[str, Any]) -> None:
             break
     else:
         member.state = State.RUNNING if "todo" not in outcome else State.PAUSED if outcome["todo"] else State.DONE
-    member.todo = list(outcome.get("todo") or member.todo)
+    member.todo, member.outcome = list(outcome.get("todo") or member.todo), outcome.get("outcome", "")
+    member.notes = list(dict.fromkeys([*member.notes, *outcome.get("notes", ())]))

@@ -6,27 +6,30 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from ansible.utils.display import Display
-from ansible.utils.vars import load_extra_vars
 
 from ..module_utils._errors import InputError
 from ..module_utils._values import Json, is_blank
-from ._variables import PREFIX, UNSET, templated
+from ._variables import PREFIX, UNSET, templated, typed_variables
 
 _WHAT = ("pool", "pools", "blue", "green", "nodes", "node", "selector", "request", "replace")
-_WAVES = ("wave", "wave_size", "canary_clusters", "max_failures", "window")
-_NARROWING = (*_WHAT, *_WAVES, "nodes_at_once", "stop_after")
-_PACE = (*_WAVES, "nodes_at_once", "stop_after")
+_WAVES = ("wave", "wave_size", "wave_pause", "canary_clusters", "max_failures", "window")
+_STOPS = ("stop_after", "approve_before", "approved_by")
+_PACE = (*_WAVES, *_STOPS, "nodes_at_once")
+_NARROWING = (*_WHAT, *_PACE)
 
 # For each job: what it does, and those of the variables that it obeys or that cannot mislead.
 _JOBS = {
-    "migrate_pool": ("replaces the whole pool nodepool_blue, on every host at once", ("blue", "green", "stop_after")),
+    "migrate_pool": (
+        "replaces the whole pool nodepool_blue, on every host at once",
+        ("blue", "green", "window", *_STOPS),
+    ),
     "hold_pool": ("makes safe all that was stopped", ("blue", "green", *_PACE)),
     "rollback_pool": ("undoes the whole migration", ("blue", "green", *_PACE)),
-    "converge_pools": ("brings about every entry of nodepool_pools", ("pools", "stop_after", *_WAVES)),
-    "scale_pool": ("resizes nodepool_pool, and chooses the nodes itself", ("pool", *_WAVES)),
+    "converge_pools": ("brings about every entry of nodepool_pools", ("pools", *_STOPS, *_WAVES)),
+    "scale_pool": ("resizes nodepool_pool, and chooses the nodes itself", ("pool", "stop_after", *_WAVES)),
     "maintain_nodes": (
         "visits every worker, or those of nodepool_pool, nodepool_nodes or nodepool_selector",
-        ("pool", "nodes", "selector", "nodes_at_once", *_WAVES),
+        ("pool", "nodes", "selector", "nodes_at_once", "stop_after", *_WAVES),
     ),
     "replace_control_plane_node": ("replaces every machine of nodepool_replace", ("replace",)),
     "manage_pool": ("brings about all of nodepool_request", ("request", *_WAVES)),
@@ -34,8 +37,6 @@ _JOBS = {
 }
 # These get the variables of the run that failed, whichever it was.
 _NEVER_REFUSED = ("hold_pool", "rollback_pool")
-# These can end after their plan, and at no other stop.
-_STOP_AFTER_PLAN = ("scale_pool", "maintain_nodes")
 
 
 def warn_of_narrowing(action: Any, job: str, variables: Json, quietly: bool = False) -> None:
@@ -46,20 +47,19 @@ def warn_of_narrowing(action: Any, job: str, variables: Json, quietly: bool = Fa
             return variables[name]
         return None if value is UNSET else value
 
-    if (warning := check_narrowing(job, value_of, load_extra_vars(action._loader))) and not quietly:
+    if (warning := check_narrowing(job, value_of, typed_variables(action._loader))) and not quietly:
         Display().warning(warning)
 
 
 def check_narrowing(job: str, value_of: Callable[[str], Any], typed: Collection[str]) -> str:
     """Refuses those that were typed. Gives a warning for the others, or nothing."""
     does, obeyed = _JOBS[job]
-    harmless_stops = ("retire", "plan") if job in _STOP_AFTER_PLAN else ("retire",)
     ignored = [
         PREFIX + name
         for name in _NARROWING
         if name not in obeyed
         and not is_blank(value := value_of(PREFIX + name))
-        and not (name == "stop_after" and str(value).strip().lower() in harmless_stops)
+        and not (name == "stop_after" and str(value).strip().lower() == "retire")
     ]
     if job not in _NEVER_REFUSED and (refused := [name for name in ignored if name in typed]):
         raise InputError(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..module_utils._html import document, table, tag
@@ -24,6 +24,7 @@ class Table:
     verdict: str
     failures: Mapping[str, str]
     """The whole message of each cluster that has one."""
+    held: Collection[str] = ()
 
     def lines(self) -> list[str]:
         grid = [[heading.upper() for heading in self.headings]]
@@ -33,10 +34,15 @@ class Table:
         widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
         return [*("  ".join(map(str.ljust, line, widths)).rstrip() for line in grid), self.verdict]
 
-    def page(self, written: str) -> str:
+    def page(self, written: str, links: Mapping[str, str]) -> str:
+        """`links` are the clusters' own pages."""
+
         def cells(row: Row) -> list[object]:
-            style = "bad" if row[0][0] in self.failures else ""
-            return [tag("div", *(tag("p", line) for line in cell), class_=style) for cell in row]
+            name = row[0][0]
+            style = "bad" if name in self.failures or name in self.held else ""
+            first = [tag("a", name, href=links[name]) if name in links else name]
+            first += [tag("span", "held", class_="state bad")] if name in self.held else []
+            return [tag("div", *(tag("p", line) for line in cell), class_=style) for cell in (first, *row[1:])]
 
         body = [
             tag("h1", self.title),
@@ -56,13 +62,16 @@ def run_table(title: str, members: Sequence[Member]) -> Table:
     rows: list[Row] = []
     for member in sorted(members, key=lambda member: (member.wave is None, member.wave or 0)):
         wave = "-" if member.wave is None else f"{member.wave}{' canary' * member.canary}"
-        rows.append([[member.name], [wave], [member.state], [*_gist(member.detail), *member.todo, *member.notes]])
+        work = [*_gist(member.detail), *member.todo, *member.attention, *member.notes, *member.warnings]
+        rows.append([[member.name], [wave], [member.state], work])
     states = Counter(member.state for member in members)
     tally = ", ".join(f"{states[state]} {state}" for state in State if states[state])
     failures = {member.name: member.detail for member in members if member.state in FAILURES}
-    return Table(
-        title, ("Cluster", "Wave", "State", "Work"), rows, f"{count(len(members), 'cluster')}: {tally}.", failures
+    verdict, held = (
+        f"{count(len(members), 'cluster')}: {tally}.",
+        [item.name for item in members if item.outcome == "held"],
     )
+    return Table(title, ("Cluster", "Wave", "State", "Work"), rows, verdict, failures, held)
 
 
 def _pool_line(pool: Json) -> str:
@@ -80,9 +89,13 @@ def status_table(statuses: Mapping[str, Json]) -> Table:
             rows.append([[name], ["-"], ["-"], ["-"], ["-"], ["-"], [f"unreadable: {failures[name]}"]])
             continue
         pools = [_pool_line(pool) for pool in status["pools"]] or [count(status["nodes"], "node")]
+        pools += [f"maintenance {name}: {count(number, 'node')}" for name, number in status["maintenance"].items()]
         versions = [[status["version"]], [some(status["node_versions"], 2) or "-"], [str(status["skew"])]]
         rows.append([[name], [status["provider"] or "-"], *versions, pools, status["attention"] or ["-"]])
     troubled = sum(bool(status.get("attention")) for status in statuses.values())
     verdict = f"{count(len(statuses), 'cluster')}: {troubled} to look at, {len(failures)} unreadable."
     headings = ("Cluster", "Provider", "Control plane", "Kubelets", "Skew", "Pools", "Attention")
-    return Table("Fleet status", headings, rows, verdict, failures)
+    held = [
+        name for name, row in statuses.items() if any(item["state"] == "held" for item in row.get("migrations", ()))
+    ]
+    return Table("Fleet status", headings, rows, verdict, failures, held)

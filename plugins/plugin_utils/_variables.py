@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from ansible.errors import AnsibleError
+from ansible.utils.vars import load_extra_vars
 
 from ..module_utils._declare import Spec
 from ..module_utils._errors import InputError
 from ..module_utils._files import parse_yaml
 from ..module_utils._options.blanks import TARGETS
 from ..module_utils._options.modules import ROLE_VARIABLES, SPECS, TASK_ONLY_OPTIONS
-from ..module_utils._values import Json, blank_error, is_blank, one_line, suggestion
+from ..module_utils._values import Json, blank_error, is_blank, one_line, parse_choice, suggestion
 
 PREFIX = "nodepool_"
+SURVEY = "nodepool_survey_"
+"""An answer, which the playbooks turn into its variable unless it is blank."""
 UNSET = object()
 """What `default(omit)` comes to."""
 _OMITTED = "__omit_place_holder__"
@@ -49,7 +51,7 @@ def known_variables() -> set[str]:
 def refuse_unknown(names: Iterable[str]) -> None:
     known = known_variables()
     problems = []
-    for name in map(str, names):
+    for name in (str(name).replace(SURVEY, PREFIX, 1) for name in names):
         # A slip in the prefix itself would otherwise pass unseen, and a default would apply.
         plain = name.lower().replace("-", "_").replace("node_pool_", PREFIX, 1).replace("nodepools_", PREFIX, 1)
         if name not in known and (name.startswith(PREFIX) or plain in known):
@@ -64,7 +66,6 @@ def refuse_unknown(names: Iterable[str]) -> None:
 def options_from_variables(spec: Spec, variables: Collection[str], template: Callable[[str], Any]) -> Json:
     refuse_unknown(variables)
     options = {}
-    optional = template("nodepool_blank_ok") if "nodepool_blank_ok" in variables else UNSET
     for option, settings in spec.items():
         if option in TASK_ONLY_OPTIONS or PREFIX + option not in variables:
             continue
@@ -72,9 +73,7 @@ def options_from_variables(spec: Spec, variables: Collection[str], template: Cal
         if value is UNSET:
             continue
         if option in TARGETS and is_blank(value):
-            if PREFIX + option not in re.findall(r"\w+", str(optional)):
-                raise blank_error(PREFIX + option)
-            continue
+            raise blank_error(PREFIX + option)
         if value is None or (isinstance(value, str) and not value.strip()):
             continue  # What a survey sends for a question left blank.
         if isinstance(value, str):
@@ -99,3 +98,19 @@ def refuse_shared_credential(options: Json, clusters: int, environment: Mapping[
             f"{found[0]} names one cluster, and would be used for all {clusters} hosts of this play. Limit the run to "
             "one host; or use a kubeconfig with several contexts, and give each host its nodepool_context."
         )
+
+
+def typed_variables(loader: Any) -> set[str]:
+    """Those that this very run was given, with `-e` or in a survey."""
+    given = load_extra_vars(loader).items()
+    return {
+        name.replace(SURVEY, PREFIX, 1) for name, value in given if not (name.startswith(SURVEY) and is_blank(value))
+    }
+
+
+def parse_choices(value: object, settings: Json, label: str) -> str | list[str]:
+    """In any case, where Ansible would refuse OVH or Plan."""
+    if settings["type"] != "list":
+        return parse_choice(value, settings["choices"], label)
+    items = value if isinstance(value, list) else str(value).split(",")
+    return [parse_choice(item, settings["choices"], f"An entry of {label}") for item in items]

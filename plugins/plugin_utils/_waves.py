@@ -18,7 +18,7 @@ class State(StrEnum):
     RUNNING = "running"
     DONE = "done"
     PAUSED = "paused"
-    """At the phase that `stop_after` names."""
+    """At the phase that `stop_after` names, before an approval, or before work that the plan did not list."""
     BY_HAND = "needs you"
     DEFERRED = "deferred"
     FAILED = "failed"
@@ -26,7 +26,7 @@ class State(StrEnum):
 
 
 FAILURES = (State.BLOCKED, State.FAILED)
-_PASSED = (State.CURRENT, State.DONE, State.PAUSED)
+_PASSED = (State.CURRENT, State.DONE)
 
 
 @dataclass
@@ -40,6 +40,15 @@ class Member:
     notes: list[str] = field(default_factory=list)
     wave: int | None = None
     canary: bool = False
+    kinds: list[str] = field(default_factory=lambda: ["any"])
+    """Of its work."""
+    steps: list[str] = field(default_factory=list)
+    begun: bool = False
+    """An earlier run has left its work half done."""
+    baking: bool = False
+    attention: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    outcome: str = ""
 
 
 @dataclass(frozen=True)
@@ -47,20 +56,23 @@ class Rules:
     canaries: int | str = 1
     size: int | str = 5
     max_failures: int | str = 0
+    pause: float = 0.0
 
 
 def schedule(members: Sequence[Member], rules: Rules) -> list[list[Member]]:
     """Numbers the waves of those with work to start now. Shares are of the whole fleet, so a rerun keeps them."""
-    ready = sorted((member for member in members if member.state is State.PLANNED), key=lambda member: member.rank)
+    ready = sorted((member for member in members if member.state is State.PLANNED), key=_turn)
     size = max(1, scaled(rules.size, len(members), round_up=False))
+    canaries, tried = scaled(rules.canaries, len(members)), set[str]()
     waves: list[list[Member]] = []
-    for _unused, same_rank in groupby(ready, key=lambda member: member.rank):
-        left = list(same_rank)
-        if not waves and (canaries := scaled(rules.canaries, len(members))):
-            waves.append(left[:canaries])
-            del left[:canaries]
-            for member in waves[0]:
+    for _unused, same_turn in groupby(ready, key=_turn):
+        left = list(same_turn)
+        while canaries and (untried := [kind for member in left for kind in member.kinds if kind not in tried]):
+            waves.append([member for member in left if untried[0] in member.kinds][:canaries])
+            tried.update(set.intersection(*(set(member.kinds) for member in waves[-1])))
+            for member in waves[-1]:
                 member.canary = True
+                left.remove(member)
         waves += [left[start : start + size] for start in range(0, len(left), size)]
     for number, wave in enumerate(waves, 1):
         for member in wave:
@@ -68,10 +80,16 @@ def schedule(members: Sequence[Member], rules: Rules) -> list[list[Member]]:
     return waves
 
 
+def _turn(member: Member) -> tuple[int, bool]:
+    """What an earlier run began was an earlier wave."""
+    return member.rank, not member.begun
+
+
 def why_not(member: Member, members: Sequence[Member], rules: Rules) -> str:
     """Empty if this cluster may start."""
     failed = [other.name for other in members if _has_failed(other, member.wave or 0)]
-    unproven = [] if member.canary else [other.name for other in members if other.canary and other.state not in _PASSED]
+    before = [other for other in members if _comes_before(other, member) and other.state not in _PASSED]
+    unproven = [other.name for other in before if other.canary]
     if set(unproven) & set(failed):
         return f"the canary {some(name for name in unproven if name in failed)} has failed"
     allowed = scaled(rules.max_failures, len(members), round_up=False)
@@ -79,10 +97,14 @@ def why_not(member: Member, members: Sequence[Member], rules: Rules) -> str:
         return f"{count(len(failed), 'cluster')} failed ({some(failed)}), and nodepool_max_failures allows {allowed}"
     if unproven:
         return f"the canary {some(unproven)} has not finished"
-    earlier = (other for other in members if other.rank < member.rank and other.name not in failed)
-    if waiting := [other.name for other in earlier if other.state not in _PASSED]:
-        return f"{some(waiting)}, with a lower nodepool_wave, must finish first"
-    return ""
+    waiting = [other for other in before if other.name not in failed]
+    why = "with a lower nodepool_wave" if all(other.rank < member.rank for other in waiting) else "of an earlier wave"
+    return f"{some(other.name for other in waiting)}, {why}, must finish first" if waiting else ""
+
+
+def _comes_before(other: Member, member: Member) -> bool:
+    """One whose window is closed has no wave in this run."""
+    return other.wave < (member.wave or 0) if other.wave else _turn(other) < _turn(member)
 
 
 def _has_failed(member: Member, present_wave: int) -> bool:

@@ -14,12 +14,14 @@ def lock_holder(lab):
     return lease and lease["spec"].get("holderIdentity")
 
 
-def record_maps(lab):
-    return lab.api.list("configmaps", "kube-system", labels=PREFIX + "record")
+def record_maps(lab, rolled_back=False):
+    """Those that a run goes by; or those that a rollback has left for audit."""
+    found = lab.api.list("configmaps", "kube-system", labels=PREFIX + "record")
+    return [item for item in found if ('"state":"rolled_back"' in item["data"]["record.json"]) == rolled_back]
 
 
-def records(lab):
-    return [json.loads(item["data"]["record.json"]) for item in record_maps(lab)]
+def records(lab, rolled_back=False):
+    return [json.loads(item["data"]["record.json"]) for item in record_maps(lab, rolled_back)]
 
 
 def _keys(item):

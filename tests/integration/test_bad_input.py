@@ -195,9 +195,7 @@ def test_blank_is_not_everything(lab, ovh):
         {f"bluegreen.nodepool.{module}": options, "vars": variables, "ignore_errors": True}
         for _, module, options, variables in cases
     ]
-    # As a survey's "blank for all" comes.
-    survey = {"nodepool_pool": "", "nodepool_blank_ok": ["nodepool_pool"]}
-    tasks.append({"bluegreen.nodepool.node_maintenance": maintain, "vars": survey, "check_mode": True})
+    tasks.append({"bluegreen.nodepool.node_maintenance": maintain, "check_mode": True})
     lab.audit.mark()
 
     *refusals, plan = lab.tasks(tasks).succeeded().results
@@ -223,7 +221,7 @@ def test_omit_is_unset_and_a_variable_that_does_not_narrow_is_never_silent(lab, 
     for playbook, typed in {
         "migrate-pool.yml": "nodepool_selector=team=a",
         "maintain-nodes.yml": "nodepool_pools=gpu",
-        "scale-pool.yml": "nodepool_stop_after=drain",
+        "scale-pool.yml": "nodepool_approved_by=ana",
         "fleet-status.yml": "nodepool_pool=small",
     }.items():
         refused = lab.playbook(playbook, variables, "-e", typed).failed()

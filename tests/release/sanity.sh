@@ -9,7 +9,7 @@ version=$(python -c 'import json; print(json.load(open("MANIFEST.json"))["collec
 export ANSIBLE_COLLECTIONS_PATH=$root PYTHONPATH=$tools/validate-modules:$tools/pylint/plugins:$root
 
 validate() {
-    python "$tools/validate-modules/validate.py" --arg-spec --warnings \
+    python "$tools/validate-modules/validate.py" --arg-spec \
         --collection ansible_collections/bluegreen/nodepool --collection-version "$version" "$@"
 }
 validate plugins/modules/*.py

@@ -6,7 +6,7 @@ import pytest
 import yaml
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._options.modules import SPECS
 from ansible_collections.bluegreen.nodepool.plugins.modules import kubeadm_host
-from ansible_collections.bluegreen.nodepool.plugins.plugin_utils._variables import known_variables
+from ansible_collections.bluegreen.nodepool.plugins.plugin_utils._variables import SURVEY, known_variables
 from ansible_doc import ROOT, pages
 
 MODULES = sorted(path.stem for path in (ROOT / "plugins/modules").glob("*.py"))
@@ -44,7 +44,8 @@ def test_every_module_has_its_action_and_is_in_the_action_group():
 
 
 def test_the_list_of_variables_is_whole():
-    assert set(re.findall(r"\bnodepool_\w+", (ROOT / "docs/variables.md").read_text())) == known_variables()
+    listed = set(re.findall(r"\bnodepool_\w+", (ROOT / "docs/variables.md").read_text()))
+    assert listed == known_variables() | {SURVEY}
 
 
 def test_a_role_describes_only_real_variables_and_gives_none_a_value():

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+import time
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 
 from .._drain.marks import Mark, marks_on
 from .._errors import InputError
 from .._kube import kinds
 from .._kube.client import ApiError
 from .._kube.objects import TEMPLATE_HASH, Node, Pod
+from .._migration.summary import summary_data
 from .._operations.exclusive import refuse_missing_namespace
 from .._operations.fleet_job import cluster_id
 from .._operations.pools import describe, read_pools
@@ -17,7 +20,7 @@ from .._options.reader import Options
 from .._session import Session
 from .._state.ledger import Ledger
 from .._state.record import Records
-from .._values import Json, count, some
+from .._values import Json, count, format_time, some
 
 # Kubernetes supports kubelets up to three minor versions behind the API server, and none ahead of it.
 _MOST_SKEW = 3
@@ -33,7 +36,7 @@ def cluster_info(session: Session, options: Options) -> Json:
     nodes = session.cluster.load([kinds.NODES]).nodes
     pools = read_pools(session) if session.settings.provider else {}
     version = str(kube.get("/version").get("gitVersion", ""))
-    unfinished, listed = _on_record(session)
+    on_record, listed, resting = _on_record(session, nodes)
     # A detached pod has lost this label, so the server can leave out most others.
     pods = map(Pod, kube.items(kinds.PODS.path, labelSelector=f"!{TEMPLATE_HASH}"))
     status = {
@@ -48,14 +51,14 @@ def cluster_info(session: Session, options: Options) -> Json:
             | listed.get(name, {"listed_as": None, "revision": None})
             for name, pool in sorted(pools.items())
         ],
-        "unfinished": unfinished,
+        **on_record,
         "running": _live_holder(session),
         "detached_pods": sorted(pod.key for pod in pods if pod.detachment and not pod.terminating),
         "not_ready": [node.name for node in nodes if not node.ready],
         "our_cordons": [node.name for node in nodes if _closed_by_us(node)],
         "other_cordons": [node.name for node in nodes if node.cordoned and not _closed_by_us(node)],
     }
-    return {**status, "attention": list(attention(status))}
+    return {**status, "attention": list(attention(status, resting))}
 
 
 def skew(control_plane: str, kubelet: str) -> int:
@@ -68,15 +71,15 @@ def _gravity(minors: int) -> tuple[bool, int]:
     return minors < 0, abs(minors)
 
 
-def attention(status: Json) -> Iterator[str]:
-    """While a run holds the lock, its cordons and detached pods are work in progress."""
+def attention(status: Json, resting: Collection[str] = ()) -> Iterator[str]:
+    """While a run holds the lock its marks are work in progress, and so are those on the `resting` nodes."""
     running = status["running"]
     yield from (f"{'under way' if running else 'unfinished'}: {work}" for work in status["unfinished"])
     if running:
         yield f"being changed by {running}"
     else:
         yield from _listed("detached pod", status["detached_pods"])
-        yield from _listed("stuck cordon", status["our_cordons"])
+        yield from _listed("stuck cordon", [name for name in status["our_cordons"] if name not in resting])
     yield from _listed("foreign cordon", status["other_cordons"])
     yield from _listed("unready node", status["not_ready"])
     if status["skew"] < 0:
@@ -95,20 +98,31 @@ def _closed_by_us(node: Node) -> bool:
     return (node.cordoned and Mark.CORDON in marks) or Mark.TAINT in marks
 
 
-def _on_record(session: Session) -> tuple[list[str], dict[str, Json]]:
-    """A damaged record is something to report, and no reason to report nothing else."""
-    namespace, unfinished, listed = session.settings.namespace, [], {}
+def _on_record(session: Session, nodes: Sequence[Node]) -> tuple[Json, dict[str, Json], set[str]]:
+    """Fields of the status, those of each pool, and the nodes of work that has stopped between two phases.
+
+    A damaged record is something to report, and no reason to report nothing else.
+    """
+    namespace, listed, resting = session.settings.namespace, {}, set[str]()
+    fields: Json = {"unfinished": [], "migrations": [], "maintenance": {}}
     try:
         refuse_missing_namespace(session)
-        records = Records(session.kube, namespace).all()
-        unfinished += [f"migration of {record.describe()}" for record in records if not record.finished]
+        for record in (record for record in Records(session.kube, namespace).all() if not record.finished):
+            is_soaking = record.state == "running" and record.soak_until > time.time()
+            soak = f"; the soak ends at {format_time(record.soak_until)}" if is_soaking else ""
+            fields["unfinished"].append(f"migration of {record.describe()}{soak}")
+            fields["migrations"].append(summary_data(record))
+            if record.state == "running" and record.completed:
+                resting.update(node.name for node in nodes if node.uid in record.nodes)
         ledger = Ledger(session.kube, namespace)
-        unfinished += ledger.unfinished()
+        fields["unfinished"] += ledger.unfinished()
+        if ledger.visited:
+            fields["maintenance"] = dict(Counter(ledger.visited.get(node.name, "none") for node in nodes))
         for name, lineage in ledger.lineages.items():
             listed[lineage.pool] = {"listed_as": name, "revision": lineage.revision or None}
     except (InputError, ApiError) as error:
-        unfinished.append(f"unknown ({error})")
-    return unfinished, listed
+        fields["unfinished"].append(f"unknown ({error})")
+    return fields, listed, resting
 
 
 def _live_holder(session: Session) -> str | None:

@@ -6,15 +6,15 @@ import re
 
 from .._drain.marks import migration_owner
 from .._errors import InputError
-from .._health.gates import parse_gates
-from .._health.monitor import HealthRules
 from .._migration.engine import lock_only, run_phase
 from .._migration.hold import hold_pool
 from .._migration.migration import Call, Request
+from .._operations.fleet_job import Window
 from .._options.reader import Options
 from .._providers.base import PoolRequest
 from .._session import Session
 from .._values import Json, one_line
+from .safeguards import health_rules, window_of
 
 
 def migration(session: Session, options: Options) -> Json:
@@ -31,7 +31,18 @@ def as_phase(session: Session, options: Options, phase: str) -> Json:
         return {"next": None, "locked": False, **hold_pool(session, named, options["report_dir"])}
     hooks = (bool(options["hooks"].get(f"{when}_{phase}")) for when in ("before", "after"))
     call = Call(phase, options["reason"] and one_line(options["reason"], 1000), *hooks)
-    return run_phase(session, _request(session, options, needs_pools=phase != "rollback"), call)
+    result = run_phase(session, _request(session, options, needs_pools=phase != "rollback"), call)
+    return {**result, "fails_on": [name for name in options["fail_on"] if _is_met(name, result)]}
+
+
+def _is_met(condition: str, result: Json) -> bool:
+    is_last = result["next"] is None
+    return {
+        "drift": is_last and result["outcome"] == "planned",
+        "paused": is_last and result["outcome"] == "paused",
+        "attention": "by_hand" in result or (is_last and bool(result.get("summary", {}).get("awaits_approval"))),
+        "warning": any(item["verdict"] == "warning" for item in result.get("plan", {}).get("findings", ())),
+    }[condition]
 
 
 def _request(session: Session, options: Options, needs_pools: bool) -> Request:
@@ -41,9 +52,6 @@ def _request(session: Session, options: Options, needs_pools: bool) -> Request:
         raise InputError(f"Blue and green are both {blue!r}. Give {options.label('green')} a new name.")
     auto_size = str(options["size"]).strip().lower() == "auto"
     size = None if options["size"] is None or auto_size else options.at_least("size", 1)
-    gates = parse_gates(options["gates"], session.run.secrets)
-    if len({gate.name for gate in gates}) < len(gates):
-        raise InputError(f"Two entries of {options.label('gates')} have the same name. Rename one.")
     return Request(
         blue=blue,
         green=PoolRequest(green, size, options["machine_type"], options["version"], options["green_spec"]),
@@ -53,10 +61,16 @@ def _request(session: Session, options: Options, needs_pools: bool) -> Request:
         soak=None if options["soak"] is None else options.duration("soak"),
         stop_after=options["stop_after"],
         on_failure=options["on_failure"],
-        health=HealthRules(options.duration("health_grace"), session.settings.health_ignore, gates),
+        health=health_rules(session, options),
         canary=options["canary"],
         repin=options["repin"],
         report_dir=options["report_dir"],
+        window=window_of(options) if needs_pools else Window(None, ""),
+        approve_before=tuple(options["approve_before"]),
+        approved_by=one_line(options["approved_by"] or "", 200),
+        approved_stop=options["approved_stop"],
+        approved_plan=options["approved_plan"],
+        revision=(options["revision"] or "").strip(),
     )
 
 

@@ -33,6 +33,9 @@ class HealthRules:
     grace: float
     ignore: Sequence[str]
     gates: Sequence[Gate]
+    job: str = "migration"
+    only: Collection[str] | None = None
+    """The `namespace/name` of the workloads to judge; None for all, and the nodes."""
 
 
 class Excuses(Protocol):
@@ -54,6 +57,9 @@ class Monitor:
         self._gates = GateReader(rules.gates, cluster.wake)
         self._first_seen: dict[str, float] = {}
         self._ran_on_green: set[str] = set()
+
+    def close(self) -> None:
+        self._gates.close()
 
     def failing_gate(self) -> str | None:
         """A silent one does not count, since its source may be among the pods that move."""
@@ -102,9 +108,11 @@ class Monitor:
             more = f"\n- and {len(failed) - _SHOWN} more" if len(failed) > _SHOWN else ""
             if not all(key.startswith("gate ") for key in failed):
                 more += "\nIf that has another cause, list its NAMESPACE/NAME, or the node, in nodepool_health_ignore."
-            raise NodePoolError(f"Health is worse than before the migration:{lines}{more}")
+            raise NodePoolError(f"Health is worse than before the {self._rules.job}:{lines}{more}")
 
     def _is_ignored(self, *names: str) -> bool:
+        if self._rules.only is not None and not any(name in self._rules.only for name in names):
+            return True
         return any(fnmatchcase(name, pattern) for name in names for pattern in self._rules.ignore)
 
     def _troubles(

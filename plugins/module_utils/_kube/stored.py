@@ -115,12 +115,6 @@ class Store:
         if has_new_parts:
             self._tidy(name, owner["metadata"]["uid"], kept)
 
-    def delete(self, name: str) -> None:
-        self._kube.delete(f"{self._path}/{name}")
-        self._stored.pop(name, None)
-        for part in self._parts.pop(name, ()):
-            self._kube.delete(f"{self._path}/{part}")
-
     def _write_parts(self, name: str, text: str) -> list[str]:
         stem = f"{name}-{hashlib.sha256(text.encode()).hexdigest()[:16]}"
         if known := sorted(part for part in self._parts.get(name, ()) if part.startswith(stem)):

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 
 from .._findings import Finding
+from .._health.baseline import is_lasting
 from .._kube.objects import Node, Pod
 from .._kube.snapshot import Snapshot
+from .._values import count, some
 from .._workloads.classify import pods_to_move, waits_for_its_node
 from .._workloads.policy import Policy
 
@@ -59,3 +61,28 @@ def waiting_findings(snapshot: Snapshot, node: Node, policy: Policy) -> Iterator
                 f"{number} of its pods have local volumes on {node.name}, and would be down together.",
                 f"Move one's data to another node, or give it a budget that allows {number} pods to be away.",
             )
+
+
+def quorum_findings(snapshot: Snapshot, node: Node) -> Iterator[Finding]:
+    """etcd is taken to run on the control plane's nodes, which is the unsafe case."""
+    members = [item for item in snapshot.nodes if item.control_plane] if node.control_plane else []
+    down = [item.name for item in members if not item.ready and item.name != node.name]
+    if 0 < len(members) < 3:
+        cause = f"The control plane has {count(len(members), 'node')}, so the Kubernetes API is out while one restarts."
+        remedy = "Running pods go on serving, but nothing is scheduled or healed meanwhile. Choose a quiet time."
+        yield Finding("warning", "api_outage", f"Node {node.name}", cause, remedy)
+    elif members and len(members) - len(down) - 1 <= len(members) // 2:
+        cause = f"With {some(down)} not Ready, the control plane's {len(members)} nodes would lose their quorum."
+        yield Finding("blocked", "quorum", f"Node {node.name}", cause, f"Bring {some(down)} back first.")
+
+
+def crowded_workloads(snapshot: Snapshot) -> list[str]:
+    """The last node to be drained stays empty, and the others keep what they took in."""
+    if sum(node.ready and not (node.cordoned or node.control_plane) for node in snapshot.nodes) < 2:
+        return []
+    crowded = []
+    for identity, workload in sorted(snapshot.workloads.items()):
+        nodes = [pod.node for pod in workload.pods if pod.ready and not pod.terminating]
+        if is_lasting(identity) and len(nodes) > 1 and len(set(nodes)) == 1:
+            crowded.append(f"{identity} has all its {len(nodes)} pods on {nodes[0]}")
+    return crowded

@@ -15,20 +15,25 @@ from .._values import some
 
 _NODE_LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 _POLL = 0.5
+# Tasks that delete a Node and restart its kubelet bring it back within this time.
+_REGISTRATION = 15.0
 
 
 def boot_id(node: Node) -> str:
     return str((node.status.get("nodeInfo") or {}).get("bootID", ""))
 
 
-def await_node(session: Session, name: str, new_boot_id: str | None, baseline: Baseline) -> None:
-    """A Node stays Ready for most of a minute after its kubelet has died, so Ready alone proves nothing."""
-    last_heartbeat, has_beaten = _heartbeat(session, name), False
+def await_node(session: Session, name: str, new_boot_id: str | None, baseline: Baseline) -> bool:
+    """False if it has been deleted. A Node stays Ready for most of a minute after its kubelet has died."""
+    last_heartbeat, has_beaten, last_seen = _heartbeat(session, name), False, session.run.clock()
 
     def missing(snapshot: Snapshot) -> str:
-        nonlocal has_beaten
+        nonlocal has_beaten, last_seen
         node = snapshot.get(kinds.NODES, name)
-        if node is None or not node.ready or node.startup_taints:
+        if node is None:
+            return f"{name} has no Node" if session.run.clock() < last_seen + _REGISTRATION else ""
+        last_seen = session.run.clock()
+        if not node.ready or node.startup_taints:
             return f"{name} is not Ready"
         if new_boot_id and boot_id(node) not in ("", new_boot_id.strip()):
             return f"the kubelet of {name} has not reported since the machine started"
@@ -43,6 +48,7 @@ def await_node(session: Session, name: str, new_boot_id: str | None, baseline: B
         return ""
 
     _wait(session, missing)
+    return session.cluster.snapshot().get(kinds.NODES, name) is not None
 
 
 def await_workloads(session: Session, baseline: Baseline) -> None:

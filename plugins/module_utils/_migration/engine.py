@@ -18,6 +18,7 @@ from .._providers.base import ByHand, RunTasks
 from .._session import Session
 from .._state.record import PHASES, Records
 from .._values import Json, format_time
+from .approval import is_approval_in_vain, note_approvals, waits
 from .drain import drain
 from .failure import ExplainedError, after_failure, after_unread, as_it_stands, commands, roll_back_after
 from .hold import hold_cluster
@@ -82,12 +83,22 @@ def _start(session: Session, request: Request, call: Call) -> Json:
     except NeedsHelpError as pause:
         result = {"next": None if isinstance(pause.step, ByHand) else phase, **pause.result}
     except ReportedError as error:
+        error.details["outcome"] = _outcome_of_failure(migration, error)
         error.details.update(_report(migration, phase, error.details, str(error)))
         raise as_it_stands(migration, error) from None
     except KeyboardInterrupt:
         _report(migration, phase, {}, "Interrupted. Run the same command to continue.")
         raise
+    record = migration.rolled_back or migration.stored
+    result.setdefault("outcome", record.outcome if record else "unchanged")
     return {**result, **_report(migration, phase, result)}
+
+
+def _outcome_of_failure(migration: Migration, error: ReportedError) -> str:
+    record = migration.rolled_back or migration.stored
+    if record and migration.run.changed and record.outcome != "paused":
+        return record.outcome
+    return str(error.details.get("outcome", "invalid" if isinstance(error, InputError) else "blocked"))
 
 
 @contextlib.contextmanager
@@ -104,15 +115,11 @@ def _report(migration: Migration, phase: str, result: Json, failure: str = "") -
     """A call that made no plan and changed nothing leaves an earlier report as it is."""
     if "plan" not in result and (phase == "plan" or not migration.run.changed):
         return {}
-    record = migration.unfinished or (migration.stored if phase in PHASES else None)
-    if record:
-        state = record.stage
-    elif migration.run.changed:
-        state = "rolled back"
-    else:
-        state = "blocked" if failure else "planned"
+    record = migration.rolled_back or migration.unfinished or (migration.stored if phase in PHASES else None)
+    state = record.stage if record else "blocked" if failure else "planned"
+    outcome = result.get("outcome") or (record.outcome if record else "planned")
     failure = failure or (record.failure if record else "")
-    paths = migration.report.write(state, summary_data(record) if record else None, failure)
+    paths = migration.report.write(state, outcome, summary_data(record) if record else None, failure)
     return {"report": paths} if paths else {}
 
 
@@ -167,16 +174,25 @@ def _reported_failure(migration: Migration, phase: str, error: NodePoolError) ->
 
 
 def _forward(migration: Migration, phase: str) -> Json:
+    if is_approval_in_vain(migration):
+        return {"outcome": "unchanged"}
     remaining = remaining_steps(migration)
     if remaining is None:
-        return {"finished_before": True}
+        return {"finished_before": True, "outcome": "unchanged"}
     if migration.unfinished and migration.record.state == "rolling_back":
         failure = migration.record.failure
         raise ExplainedError("\n".join([failure, roll_back_after(migration, failure), *commands(migration)]))
     refuse_unfinished_work(migration.session, migration.claim, records=())  # `remaining_steps` has looked at those.
+    if not migration.session.lock.inherited and (closed := migration.request.window.deferral()):
+        migration.run.say(f"not starting: {closed}")
+        return {"deferred": closed, "outcome": "paused"}
+    if migration.unfinished:
+        note_approvals(migration)
     if _is_past_the_stop(migration, phase, remaining):
         migration.run.say(f"not run, since {migration.session.label('stop_after')} is {migration.request.stop_after}")
         return {}
+    if migration.unfinished and not migration.record.has_completed(phase) and waits(migration):
+        return {"summary": summary_data(migration.record)}
     if phase == "provision" and remaining.phase == "provision":
         begin(migration, sized(migration, remaining))
     _refuse_out_of_order(migration, phase, remaining)
@@ -226,7 +242,7 @@ def _run_timed(migration: Migration, phase: str) -> None:
         _report(migration, phase, {})  # A run that is killed writes nothing more.
     try:
         _WORK[phase](migration)
-        if phase == "provision" == migration.request.stop_after:
+        if phase == "provision" and (migration.request.stop_after == phase or record.needs_approval("drain")):
             plan_on_real_nodes(migration)  # For whoever approves the drain.
     except NeedsHelpError as pause:
         if isinstance(pause.step, RunTasks):
@@ -240,7 +256,7 @@ def _run_timed(migration: Migration, phase: str) -> None:
         record.batch += 1
         migration.enter("provision")
         return
-    record.completed = True
+    record.completed, record.notes.advanced_by = True, record.notes.advanced_by if again else holder
     if phase == "retire":
         record.state, record.nodes = "finished", {}
     migration.save()
@@ -253,6 +269,8 @@ def _outcome(migration: Migration, phase: str) -> Json:
         following, run.topic = None, "done:"
         for line in summary_lines(record):
             run.say(line)
+    elif following == record.awaited_approval and waits(migration):
+        following = None
     elif phase == migration.request.stop_after != "retire":
         following = None
         until = f"; the soak ends at {format_time(record.soak_until)}" if phase == "drain" else ""
@@ -282,7 +300,7 @@ def _rollback(migration: Migration) -> Json:
     for line in plan_lines(plan):
         run.say(line)
     if run.read_only:
-        return {"changed": True, "plan": plan_data(plan)}
+        return {"changed": True, "plan": plan_data(plan), "outcome": "planned"}
     green = migration.pools.get(migration.green)
     with exclusive(
         migration.session, replace(migration.claim, nodes=green.nodes if green else ()), spans_tasks=True, keep=True

@@ -43,11 +43,12 @@ def hold_cluster(session: Session, wanted: Callable[[str], bool], report_dir: st
     elif not todo:
         lines += [f"The migration of {item.record.describe()} stays as it is." for item in hold.migrations]
         lines += [] if problems else ["There is nothing to make safe."]
-    result: Json = {"changed": bool(todo)}
+    outcome = "planned" if run.read_only else "held"
+    result: Json = {"changed": bool(todo), "outcome": outcome if todo else "unchanged"}
     for record in (item.record for item in hold.migrations):
         lines += commands(run, record.blue, record.green, record, bool(record.notes.removing or record.notes.blue_lost))
         report = Report(report_dir, run, record.blue, record.green)
-        if run.changed and (paths := report.write(record.stage, summary_data(record), record.failure)):
+        if run.changed and (paths := report.write(record.stage, record.outcome, summary_data(record), record.failure)):
             result["report"] = paths
     if problems:
         raise NodePoolError("\n".join([*lines, *problems, "Run hold_pool again once that is mended."]), **result)

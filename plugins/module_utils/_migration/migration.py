@@ -14,8 +14,10 @@ from .._kube import kinds
 from .._kube.objects import EXCLUDE_FROM_BALANCERS, Node
 from .._kube.snapshot import Snapshot
 from .._operations.exclusive import Claim
+from .._operations.fleet_job import Window
 from .._providers.base import Pool, PoolRequest
 from .._session import Session
+from .._state.ledger import Ledger
 from .._state.record import Record, RecordJournal, Records
 from .._values import Json
 from .report import Report
@@ -38,6 +40,12 @@ class Request:
     canary: bool
     repin: bool
     report_dir: str | None
+    window: Window
+    approve_before: tuple[str, ...]
+    approved_by: str
+    approved_stop: str | None
+    approved_plan: Json | None
+    revision: str
 
     def as_recorded(self) -> Json:
         green = self.green
@@ -73,6 +81,8 @@ class Migration:
         self.blue, self.green = self.request.blue, self.request.green.name
         self.report = Report(request.report_dir, self.run, self.blue, self.green)
         self.stored: Record | None = None
+        self.rolled_back: Record | None = None
+        """By this call."""
         self.others: list[Record] = []
         self.pools: dict[str, Pool] = {}
         self._membership: dict[str, str | None] = {}
@@ -81,8 +91,23 @@ class Migration:
         """The pools and the record, as they are now."""
         self.read_pools(self.cluster.load([kinds.NODES]).nodes)
         records = self.records.all()
+        if self.blue not in self.pools and not any(
+            (item.blue, item.green) == (self.blue, self.green) for item in records
+        ):
+            self._follow_blue(records)
         self.stored = next((item for item in records if (item.blue, item.green) == (self.blue, self.green)), None)
         self.others = [item for item in records if item is not self.stored and not item.finished]
+
+    def _follow_blue(self, records: Sequence[Record]) -> None:
+        """A pool answers to the name of the one that it replaced."""
+        ledger = Ledger(self.session.kube, self.session.settings.namespace)
+        names = ledger.names_of(self.blue, records)
+        recorded = (item.blue for item in records if item.green == self.green and item.blue in names)
+        blue = next(recorded, None) or ledger.pool_for(self.blue, self.pools, records)
+        if blue not in (self.blue, self.green):
+            self.run.say(f"{self.blue} stands for pool {blue}")
+            self.blue, self.request = blue, replace(self.request, blue=blue)
+            self.report = Report(self.request.report_dir, self.run, blue, self.green)
 
     def read_pools(self, nodes: Sequence[Node]) -> dict[str, Pool]:
         self.pools = self.provider.pools(nodes)

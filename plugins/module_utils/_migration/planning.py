@@ -20,13 +20,16 @@ from .._plan.model import Plan, Scenario
 from .._plan.planner import PLAN_KINDS, make_plan
 from .._plan.render import BlockedError, plan_data, plan_lines
 from .._providers.base import Batch, Intent, Pool
+from .._state.ledger import Ledger
 from .._state.record import MOST_NODES, MOST_WORKLOADS, PHASES
 from .._values import Json, count, format_duration, shown, some
 from .._workloads.policy import Policy
+from .approval import has_new_stops, is_approval_in_vain, refuse_other_terms, terms_of, waits
 from .migration import Migration
 from .remaining import RemainingSteps, remaining_steps, stops_before
 from .scenario import forward_scenario
 from .sizing import fewest_nodes
+from .summary import summary_data
 
 _MEASURES = ("pods", "cpu", "memory")
 _UNTOUCHED = "The migration is blocked, and this run has changed nothing."
@@ -35,11 +38,11 @@ _UNTOUCHED = "The migration is blocked, and this run has changed nothing."
 def plan_phase(migration: Migration) -> Json:
     run = migration.run
     migration.report.check_directory()
+    if is_approval_in_vain(migration):
+        return {"changed": False, "next": None, "outcome": "unchanged"}
     remaining = remaining_steps(migration)
     if remaining is None:
-        message = f"nothing to do: the migration from {migration.blue} to {migration.green} is finished"
-        run.say(message)
-        return {"changed": False, "next": None, "finished_before": True, "msg": message}
+        return _nothing_to_do(migration)
     record = migration.unfinished
     if record and record.state == "rolling_back":
         return {"changed": False, "next": None if run.read_only else remaining.phase}
@@ -64,17 +67,40 @@ def plan_phase(migration: Migration) -> Json:
         run.say(f"  {change.field}: {shown(change.before)} -> {shown(change.after)}")
     for line in (*_steps(migration, remaining), *plan_lines(plan)):
         run.say(line)
+    terms = terms_of(migration, remaining)
     if plan.blockers:
         raise BlockedError(_UNTOUCHED, plan, difference=difference)
-    stops = stops_before(migration, remaining)
+    refuse_other_terms(migration, terms)
+    result = {"plan": {**plan_data(plan), "difference": difference}, "diff": changes_as_diff(changes), "terms": terms}
+    return {"changed": False, **result, **_where_to_start(migration, remaining)}
+
+
+def _nothing_to_do(migration: Migration) -> Json:
+    message = f"nothing to do: the migration from {migration.blue} to {migration.green} is finished"
+    if revision := migration.request.revision:
+        ledger = Ledger(migration.session.kube, migration.session.settings.namespace)
+        if revision not in (*ledger.visited.values(), *(item.revision for item in ledger.lineages.values())):
+            message += f". migrate_pool does not read revision {revision}: for fresh nodes, run converge_pools"
+    migration.run.say(message)
+    return {"changed": False, "next": None, "finished_before": True, "outcome": "unchanged", "msg": message}
+
+
+def _where_to_start(migration: Migration, remaining: RemainingSteps) -> Json:
+    run, request, record = migration.run, migration.request, migration.unfinished
+    only_plans = run.read_only or request.stop_after == "plan"
+    stops = stops_before(migration, remaining) or waits(migration)
+    if not stops and (closed := request.window.deferral()):
+        run.say(f"not starting: {closed}")
+        return {"next": None, "deferred": closed, "outcome": "planned" if only_plans else "paused"}
     if run.read_only and not stops:
         run.say("check mode: " + _what_would_happen(migration, remaining))
-    return {
-        "changed": False,
-        "next": None if stops or run.read_only else remaining.phase,
-        "plan": {**plan_data(plan), "difference": difference},
-        "diff": changes_as_diff(changes),
-    }
+    if only_plans:
+        return {"next": None, "outcome": "planned"}
+    if record and stops and not has_new_stops(migration):
+        if stops_before(migration, remaining):
+            run.say(f"not going on, since {migration.session.label('stop_after')} is {request.stop_after}")
+        return {"next": None, "outcome": record.outcome, "summary": summary_data(record)}
+    return {"next": remaining.phase, "outcome": "planned"}
 
 
 def _steps(migration: Migration, remaining: RemainingSteps) -> list[str]:
@@ -109,6 +135,11 @@ def _what_would_happen(migration: Migration, remaining: RemainingSteps) -> str:
         "retire": f"delete {blue}" if request.managed else f"leave {blue} empty",
     }
     todo = PHASES[PHASES.index(remaining.phase) : PHASES.index(request.stop_after) + 1]
+    record = migration.unfinished
+    stops = {*request.approve_before, *(record.approve_before if record else ())} - {remaining.phase}
+    stops -= {record.awaited_approval} if record and request.approved_by else set()
+    for phase in [phase for phase in todo if phase in stops and not (record and record.is_approved(phase))][:1]:
+        todo, steps[phase] = todo[: todo.index(phase) + 1], f"wait for approval to {phase}"
     return f"a real run would {', '.join(steps[phase] for phase in todo)}"
 
 

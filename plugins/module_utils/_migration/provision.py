@@ -56,6 +56,7 @@ def begin(migration: Migration, remaining: RemainingSteps) -> None:
         green_created=green is None,
         started=now,
         judged_since=now,
+        approve_before=sorted(set(migration.request.approve_before)),
         baseline=Baseline.take(snapshot, now).encode(),
         notes=Notes(dict(Counter(str(snapshot.owner_of(pod)[0]) for pod in resident)), soak=migration.request.soak),
     )

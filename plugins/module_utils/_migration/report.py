@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import json
 import os
 import re
@@ -13,25 +12,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from .._errors import InputError
-from .._files import replace_file
+from .._files import file_stem, replace_file
 from .._findings import Finding
 from .._kube.snapshot import Snapshot, WorkloadId
 from .._plan.loads import loads_before
 from .._plan.model import NodeLoad, Plan, Scenario
 from .._plan.render import plan_data
 from .._run import Run
+from .._typed import MALFORMED
 from .._values import Json, format_time
 from .report_page import page
 
 FORMAT = 1
 _MOST_POINTS = 1000
-_MALFORMED = (ValueError, KeyError, TypeError, AttributeError, IndexError, ArithmeticError, RecursionError)
-
-
-def file_stem(cluster: str) -> str:
-    """An inventory host's name may hold anything, and two must not share a file."""
-    plain = re.sub(r"[^A-Za-z0-9._-]|^\.", "_", cluster)[:100]
-    return plain if plain == cluster else f"{plain}-{hashlib.sha256(cluster.encode()).hexdigest()[:8]}"
 
 
 def _loads_data(loads: Sequence[NodeLoad]) -> list[Json]:
@@ -115,18 +108,27 @@ class Report:
             if not points or (points[-1][1] != serving and len(points) < _MOST_POINTS):
                 points.append([now, serving])
 
-    def write(self, state: str, summary: Json | None, failure: str) -> Json:
+    def write(self, state: str, outcome: str, summary: Json | None, failure: str) -> Json:
         """Gives the paths. A report that cannot be written must not stop a migration."""
         if "plan" not in self._data:
             return {}
         failure = self._run.masked(failure)
-        self._data.update(state=state, summary=summary, failure=failure, written=format_time(time.time()))
+        self._data.update(
+            state=state, outcome=outcome, summary=summary, failure=failure, written=format_time(time.time())
+        )
         self._data.pop("earlier", None)
         try:
-            return _store(self._stem, self._data)
+            return _store(self._data, self._stem, *self._own_stem(summary))
         except OSError as error:
             self._run.warn(f"The report could not be written to {self._directory}: {error.strerror}.")
             return {}
+
+    def _own_stem(self, summary: Json | None) -> list[str]:
+        """Each migration keeps a report of its own, which the next does not replace."""
+        if not (summary and "started" in summary):
+            return []
+        name = f"{summary['blue']}-to-{summary['green']}.{re.sub('[-:]', '', summary['started'])}"
+        return [f"{self._stem}.{file_stem(name)}"]
 
     def _earlier(self) -> Json | None:
         """What earlier phases wrote. Anything that is not a whole report of this migration is replaced."""
@@ -134,7 +136,7 @@ class Report:
         return data if data and all(data[key] == self._blank[key] for key in ("cluster", "blue", "green")) else None
 
 
-def note_last_run(directory: str, cluster: str, state: str, failure: str) -> Json:
+def note_last_run(directory: str, cluster: str, state: str, outcome: str, failure: str) -> Json:
     """For a run that wrote no report: its failure goes on top of the one that is there, or an older such note goes."""
     stem = os.path.join(directory, file_stem(cluster))
     data = _load(stem)
@@ -142,24 +144,25 @@ def note_last_run(directory: str, cluster: str, state: str, failure: str) -> Jso
         return {}
     data.update(data.pop("earlier", {}))
     if failure:
-        earlier = {key: data[key] for key in ("state", "failure", "written")}
-        data.update(earlier=earlier, state=state, failure=failure, written=format_time(time.time()))
+        earlier = {key: data.get(key) for key in ("state", "outcome", "failure", "written")}
+        data.update(earlier=earlier, state=state, outcome=outcome, failure=failure, written=format_time(time.time()))
     with contextlib.suppress(OSError):  # The run's own failure matters more.
-        return _store(stem, data)
+        return _store(data, stem)
     return {}
 
 
 def _load(stem: str) -> Json | None:
     """With no limit on its size, as none applies when it is written."""
-    with contextlib.suppress(OSError, *_MALFORMED), open(f"{stem}.json", "rb") as file:
+    with contextlib.suppress(OSError, *MALFORMED), open(f"{stem}.json", "rb") as file:
         data = json.load(file)
         if data["format"] == FORMAT and page(data):
             return dict(data)
     return None
 
 
-def _store(stem: str, data: Json) -> Json:
-    paths = {"json": f"{stem}.json", "html": f"{stem}.html"}
-    replace_file(paths["json"], json.dumps(data, separators=(",", ":")).encode())
-    replace_file(paths["html"], page(data).encode(errors="replace"))
-    return paths
+def _store(data: Json, stem: str, *copies: str) -> Json:
+    contents = {"json": json.dumps(data, separators=(",", ":")), "html": page(data)}
+    for name in (stem, *copies):
+        for kind, text in contents.items():
+            replace_file(f"{name}.{kind}", text.encode(errors="replace"))
+    return {kind: f"{stem}.{kind}" for kind in contents}

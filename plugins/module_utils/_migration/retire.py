@@ -16,7 +16,7 @@ from .._providers.base import RunTasks
 from .._workloads.policy import Policy
 from .drain import drain
 from .migration import Migration
-from .soak import await_health, set_deadline, soak
+from .soak import await_soak, set_deadline, soak
 
 
 def retire(migration: Migration) -> None:
@@ -24,7 +24,7 @@ def retire(migration: Migration) -> None:
     record.notes.blue_lost = record.notes.blue_lost or migration.is_blue_lost
     if not migration.past_return:
         set_deadline(migration)
-        await_health(migration, record.soak_until)
+        await_soak(migration)
     if batch.nodes != ():
         # The consent to strand them was given when they were evicted.
         stranded = tuple(("unschedulable", key) for key in record.notes.stranded)

@@ -108,8 +108,9 @@ def roll_back(migration: Migration, failure: str = "") -> str:
     migration.marker.apply(cluster.read_afresh([kinds.NODES]).nodes, lift=list(Mark))
     thaw(migration, migration.green)
     kept = kept or ("" if record.green_created else restore_design(migration))
-    migration.records.delete(record)
-    migration.stored = None
+    record.state, record.nodes = "rolled_back", {}
+    migration.save()
+    migration.stored, migration.rolled_back = None, record
     if record.batch:
         migration.read_pools(cluster.read_afresh([kinds.NODES]).nodes)
         return _partly_rolled_back(migration, list(record.removed), outcome)

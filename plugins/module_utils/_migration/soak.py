@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 import time
 
 from .._errors import NodePoolError
-from .._health.monitor import HEALTH_KINDS
 from .._health.troubles import untried_cron_jobs
 from .._kube import kinds
+from .._kube.snapshot import Snapshot
+from .._operations.health import await_health
 from .._values import format_duration, format_time, some
 from .migration import Migration
 
@@ -23,7 +23,7 @@ def soak(migration: Migration) -> None:
         )
     if time.time() < record.soak_until:
         migration.run.say(f"{migration.blue} stays, empty, until {format_time(record.soak_until)}")
-    await_health(migration, record.soak_until)
+    await_soak(migration)
     snapshot = migration.cluster.load([kinds.CRON_JOBS])
     if unplaced := sorted({str(snapshot.owner_of(pod)[0]) for pod in snapshot.pods_on("") if pod.unschedulable}):
         migration.run.warn(f"Pods of {some(unplaced, 5)} find no node, though the migration is not the cause.")
@@ -53,29 +53,13 @@ def refuse_lost_green(migration: Migration) -> None:
         raise NodePoolError(f"Pool {migration.green} is gone, so {migration.blue} stays.")
 
 
-def await_health(migration: Migration, until: float) -> None:
-    """Returns at a moment after `until` when nothing is wrong."""
-    cluster, monitor = migration.cluster, migration.monitor()
-    snapshot = cluster.load(HEALTH_KINDS)
-    deadline = None
-    while True:
+def await_soak(migration: Migration) -> None:
+    monitor = migration.monitor()
+
+    def troubles_in(snapshot: Snapshot) -> list[str]:
         migration.report.observe(snapshot)
         green = migration.nodes_of(migration.green, snapshot)
         refuse_lost_green(migration)
-        troubles = monitor.check(snapshot, green)
-        left = until - time.time()
-        if left <= 0 and not troubles:
-            return
-        if left <= 0:
-            deadline = deadline or migration.session.deadline()
-            deadline.waiting(some(troubles, 1))
-        else:
-            step = 60 if left > 60 else 10  # A new line each second would bury the log.
-            rounded = math.ceil(left / step) * step
-            migration.run.status(
-                f"under {format_duration(rounded)} left; "
-                + (f"watching: {some(troubles, 1)}" if troubles else "healthy")
-            )
-        cluster.watch(HEALTH_KINDS)
-        migration.run.sleep(min(1.0, max(left, 0.2)))
-        snapshot = cluster.snapshot()
+        return monitor.check(snapshot, green)
+
+    await_health(migration.session, troubles_in, migration.record.soak_until)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._health.baseline import Baseline
 from .._state.record import PHASES, Record
-from .._values import Json, count, format_duration, some
+from .._values import Json, count, format_duration, format_time, some
 
 
 def summary_data(record: Record) -> Json:
@@ -13,6 +13,13 @@ def summary_data(record: Record) -> Json:
         "green": record.green,
         "state": record.state,
         "phase": record.phase,
+        "started": format_time(record.started),
+        "soak_until": format_time(record.soak_until) if record.soak_until else None,
+        "awaits_approval": record.awaited_approval,
+        "approvals": [
+            {"phase": item.phase, "by": item.by, "at": format_time(item.at), "user": item.user, "void": item.void}
+            for item in record.approvals
+        ],
         "moved": record.moved,
         "deleted_nodes": sorted(record.removed),
         "seconds": {phase: round(record.seconds[phase], 1) for phase in PHASES if phase in record.seconds},

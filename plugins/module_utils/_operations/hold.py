@@ -218,7 +218,7 @@ class ClusterHold:
         if ledger and ledger.shrink and ledger.shrink.removing and node.name in ledger.shrink.victims:
             return "their removal has begun; run scale_pool to finish it"
         visit = ledger.visit if ledger else None
-        if visit and visit.drained and node.name in visit.nodes and node.name not in visit.serviced:
+        if visit and node.name == visit.in_hand:
             return f"their {MAINTENANCE} may be half done; run maintain_nodes with revision {visit.revision}"
         return ""
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 
 from .._drain.commands import refuse_missing_programs
@@ -54,7 +55,7 @@ def cordon_findings(session: Session, names: Collection[str], must_return: bool 
 
 def review(session: Session, intent: Intent) -> list[Finding]:
     """The provider's objections, and the harm that a change in place would do."""
-    findings = list(map(session.consents.applied_to, session.provider.review(intent)))
+    findings = list(map(session.consents.applied_to, (*session.provider.review(intent), *_downgrade(intent))))
     wanted = intent.wanted
     current = intent.pools.get(wanted.name) if wanted and intent.managed else None
     if not (wanted and current and current.nodes and session.provider.changes(current, wanted)):
@@ -66,6 +67,24 @@ def review(session: Session, intent: Intent) -> list[Finding]:
     if new:
         findings += in_place_findings(session.cluster.load(ACCOUNT_KINDS), current.nodes, new, session.policy)
     return findings
+
+
+def _downgrade(intent: Intent) -> Iterator[Finding]:
+    """One auto-upgrade makes a version in the inventory an older one."""
+    wanted = intent.wanted
+    base = intent.leaving or (wanted and intent.pools.get(wanted.name))
+    if not (wanted and base) or wanted.version == base.version:
+        return
+    asked, present = _release(wanted.version), base.version or next((node.kubelet_version for node in base.nodes), "")
+    if asked and asked < _release(present)[: len(asked)]:
+        cause = f"Its version, {wanted.version}, is lower than the {present} of pool {base.name}."
+        remedy = "Raise the version, or leave it out to keep the pool's."
+        yield Finding("blocked", "downgrade", f"Pool {wanted.name}", cause, remedy, "downgrade")
+
+
+def _release(version: str | None) -> tuple[int, ...]:
+    found = re.match(r"v?(\d{1,6})\.(\d{1,6})(?:\.(\d{1,6}))?", version or "")
+    return tuple(int(part) for part in found.groups() if part) if found else ()
 
 
 def _template(node: Node) -> Node:

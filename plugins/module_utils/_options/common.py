@@ -62,7 +62,8 @@ CONSENT: Spec = {
     "allow": option(
         "Consents, each C(KIND) or C(KIND:namespace/name) with globs. A finding prints the one that lifts it. The "
         "kinds are C(downtime), C(unmanaged_pods), C(local_data), C(left_behind), C(interrupt), C(strict_budget), "
-        "C(override_budget) (only with a name), C(unschedulable), C(irreversible_cordon) and C(drift).",
+        "C(override_budget) (only with a name), C(unschedulable), C(irreversible_cordon), C(drift) and "
+        "C(downgrade).",
         "list",
         elements="str",
         default=[],
@@ -147,15 +148,19 @@ DRAIN: Spec = {
         default="5s",
     ),
 }
-FLEET_JOB: Spec = {
+WINDOW: Spec = {
     "window": option(
         "When work may start, as C([DAYS] HH:MM-HH:MM [ZONE]), such as C(Mon-Fri 22:00-04:00 Europe/Paris). The zone "
         "is UTC by default. Semicolons separate several. Outside it nothing starts or resumes. A step that has begun "
-        "runs to its end."
+        "runs to its end, and a hold or a rollback never waits."
     ),
-    "stop_after": option(
-        "With V(plan), nothing is written. The later phases of a migration make no difference here.",
-        default="retire",
-        choices=list(STOPS),
+}
+FAIL_ON: Spec = {
+    "fail_on": option(
+        "What makes a playbook that did all that it was asked end with a failure all the same, for pipelines.",
+        "list",
+        elements="str",
+        default=[],
+        choices=["drift", "attention", "paused", "warning"],
     ),
 }

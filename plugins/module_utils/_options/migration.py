@@ -1,9 +1,11 @@
-"""What describes a migration: options of the `migration` module, and of the option by which other modules join."""
+"""What describes a migration, and the safeguards that the other jobs share with it."""
 
 from __future__ import annotations
 
 from .._declare import Spec, option
-from .common import STOPS
+from .common import FAIL_ON, STOPS, WINDOW
+
+APPROVABLE = ("drain", "retire")
 
 HOOKS = [f"{when}_{phase}" for phase in (*STOPS, "rollback") for when in ("before", "after")]
 _GATE: Spec = {
@@ -19,6 +21,33 @@ _GATE: Spec = {
     "ca_cert": option("A CA certificate's file.", "path"),
     "interval": option("The time between two readings.", default="10s"),
     "grace": option("How long it may fail before the run does.", default="1m"),
+}
+HEALTH: Spec = {
+    "health_grace": option(
+        "How long a workload may be short of pods, or a node of green unwell, before the run fails.", default="5m"
+    ),
+    "health_ignore": option(
+        "Workloads (C(namespace/name)) and nodes whose health is not judged, with globs.",
+        "list",
+        elements="str",
+        default=[],
+    ),
+    "gates": option(
+        "Checks of your own, read through drain and soak. Machines are removed only while all pass.",
+        "list",
+        elements="dict",
+        default=[],
+        options=_GATE,
+    ),
+}
+_HOOKS: Spec = {
+    "hooks": option("The task files that the roles run, under C(before_PHASE) and C(after_PHASE).", "dict", default={}),
+}
+APPROVED_BY: Spec = {
+    "approved_by": option(
+        "Who approves. It passes the one stop at which a migration was waiting when this run began, and is recorded. "
+        "Where nothing waits, the run changes nothing."
+    ),
 }
 MIGRATION_OWN: Spec = {
     "blue": option("The pool to replace. Required, except to hold or roll back the only unfinished migration."),
@@ -62,21 +91,50 @@ MIGRATION_OWN: Spec = {
         default="hold",
         choices=["hold", "rollback"],
     ),
-    "health_grace": option(
-        "How long a workload may be short of pods, or a node of green unwell, before the run fails.", default="5m"
-    ),
-    "health_ignore": option(
-        "Workloads (C(namespace/name)) and nodes whose health is not judged, with globs.",
+    "approve_before": option(
+        "The phases before which every run stops until one is given C(approved_by). It is kept in the record, so a "
+        "later run can add a stop and cannot take one away.",
         "list",
         elements="str",
         default=[],
+        choices=list(APPROVABLE),
     ),
-    "gates": option(
-        "Checks of your own, read through drain and soak. Blue is retired only while all pass.",
+    **APPROVED_BY,
+    "approved_stop": option("C(approved_by) counts only for this stop.", choices=list(APPROVABLE)),
+    "approved_plan": option(
+        "The C(terms) of an earlier plan. A plan with other pools, sizes, consents or soak is refused.", "dict"
+    ),
+    "revision": option("A migration does not read it, and only says so when it has nothing to do."),
+    **HEALTH,
+    **_HOOKS,
+    **WINDOW,
+    **FAIL_ON,
+}
+FLEET_JOB: Spec = {
+    **WINDOW,
+    **HEALTH,
+    **_HOOKS,
+    "stop_after": option(
+        "With V(plan), nothing is written. With V(provision), no node is drained. With V(drain) or V(soak), drained "
+        "nodes are neither removed nor handed to the tasks.",
+        default="retire",
+        choices=list(STOPS),
+    ),
+    "planned": option(
+        "The C(steps) that an earlier call in check mode returned. Any other work is listed and not done. With it, "
+        "the module also pauses for C(hooks), which the roles run.",
         "list",
-        elements="dict",
-        default=[],
-        options=_GATE,
+        elements="str",
     ),
-    "hooks": option("The task files that the roles run, under C(before_PHASE) and C(after_PHASE).", "dict", default={}),
+    "reason": option("Instead of going on, fail for this reason. For tasks or a hook that failed."),
+}
+SHRINK: Spec = {
+    "soak": option(
+        "How long drained nodes stay, while health is watched, before a shrink removes them.", default="30s"
+    ),
+    "manage_pools": option(
+        "With V(false), another tool owns the pools, and any difference is an error that names it.",
+        "bool",
+        default=True,
+    ),
 }

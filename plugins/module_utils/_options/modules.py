@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from .._declare import Spec, option
 from .._providers.registry import PROVIDERS
-from .common import CAN_GROW, CHANGING, CONNECTION, CONSENT, DRAIN, FLEET_JOB, NAMESPACE, NODES
-from .migration import MIGRATION_OWN
+from .common import CAN_GROW, CHANGING, CONNECTION, CONSENT, DRAIN, NAMESPACE, NODES
+from .migration import APPROVED_BY, FLEET_JOB, HEALTH, MIGRATION_OWN, SHRINK
 
 PROVIDER: Spec = {
     "provider": option(
@@ -40,7 +40,7 @@ _DESIGN: Spec = {
 }
 _NAME: Spec = {"name": {"type": "str", "required": True}}
 _JOB: Spec = {**CONNECTION, **PROVIDER, **CHANGING, **DRAIN}
-_MANAGE_POOLS: Spec = {"manage_pools": MIGRATION_OWN["manage_pools"]}
+GATES: Spec = {name: HEALTH[name] for name in ("gates", "health_grace")}
 _EMBEDDED_POOL = {"type": "dict", "options": {"nodes": _LIST, "kubelet_config": {"type": "dict"}}}
 CLUSTER_FIELDS: Spec = {
     **dict.fromkeys(("control_plane", "load_balancer"), _EMBEDDED_POOL),
@@ -66,18 +66,22 @@ SPECS: dict[str, Spec] = {
         "check_permissions": {"type": "bool", "default": True},
     },
     "pool_convergence": {
-        **(_JOB | FLEET_JOB | _MANAGE_POOLS),
-        "pools": {"type": "list", "elements": "dict", "options": {**_NAME, **_DESIGN, "revision": _TEXT}},
+        **(_JOB | FLEET_JOB | SHRINK | APPROVED_BY),
+        "pools": {
+            "type": "list",
+            "elements": "dict",
+            "options": {**_NAME, **_DESIGN, "revision": _TEXT, "max_age": _TEXT},
+        },
         "revision": _TEXT,
     },
-    "pool_scaling": {**_JOB, **FLEET_JOB, **_MANAGE_POOLS, "pool": _TEXT, "size": _TEXT},
+    "pool_scaling": {**_JOB, **FLEET_JOB, **SHRINK, "pool": _TEXT, "size": _TEXT},
     "node_maintenance": {
         **(_JOB | FLEET_JOB | NODES),
-        **dict.fromkeys(("pool", "revision", "tasks", "name", "boot_id", "reason"), _TEXT),
+        **dict.fromkeys(("pool", "revision", "tasks", "name", "boot_id"), _TEXT),
         "nodes_at_once": {**_TEXT, "default": "1"},
-        "health_ignore": MIGRATION_OWN["health_ignore"],
         "phase": {**_TEXT, "default": "drain", "choices": ["drain", "return", "finish"]},
     },
+    "wave_pause": {**CONNECTION, **PROVIDER, **NAMESPACE, **GATES, "wave_pause": {**_TEXT, "default": "0"}},
     "cluster_info": {**CONNECTION, **PROVIDER, **NAMESPACE},
     "fleet": {
         "step": {**_TEXT, "required": True, "choices": ["plan", "admit", "report", "status"]},
@@ -97,9 +101,9 @@ SPECS: dict[str, Spec] = {
 TASK_ONLY_OPTIONS = frozenset(
     ("step", "title", "boot_id", "phase", "reason", "state", "name", "like", "spec", "use_variables")
 )
-TASK_ONLY_OPTIONS |= {"lifetime", "migration", *CLUSTER_FIELDS}
+TASK_ONLY_OPTIONS |= {"lifetime", "migration", "planned", *CLUSTER_FIELDS}
 """Options that say what one task does, and that no variable sets."""
 ROLE_VARIABLES = frozenset(
     ("wave", "wave_size", "canary_clusters", "max_failures", "fleet", "node", "reach_machines", "hosts", "result")
-) | {"request", "blank_ok"}
+) | {"request", "require_limit"}
 """Variables that roles and playbooks read or set, and that are no module's option."""

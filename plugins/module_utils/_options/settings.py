@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import shlex
 import socket
@@ -37,7 +38,7 @@ class Settings:
             provider=options["provider"],
             provider_options=options[options["provider"]] or {},
             namespace=options["namespace"],
-            timeout=0.0 if options["timeout"] is None else options.duration("timeout"),
+            timeout=math.inf if options["timeout"] is None else options.duration("timeout"),
             api_outage=options.duration("api_outage"),
             policy=_policy(options),
             health_ignore=tuple(pattern.strip() for pattern in options["health_ignore"] or ()),

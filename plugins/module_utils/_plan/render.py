@@ -48,4 +48,4 @@ class BlockedError(InputError):
     def __init__(self, headline: str, plan: Plan, option: str = "nodepool_allow", **more: object) -> None:
         shown = [finding for finding in plan.findings if finding.verdict == "blocked" or finding.code == OFFERED]
         lines = [headline, *finding_lines(shown, plan.consents, option)]
-        super().__init__("\n".join(lines), plan={**plan_data(plan), **more})
+        super().__init__("\n".join(lines), plan={**plan_data(plan), **more}, outcome="blocked")

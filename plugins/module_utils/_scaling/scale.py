@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from .._errors import InputError
-from .._operations.fleet_job import Window
 from .._operations.pools import no_such_pool
 from .._providers.base import PoolRequest
 from .._session import Session
 from .._values import Json
-from .converge import MIGRATIONS, work_off
+from .converge import MIGRATIONS, ScalingRequest, work_off
 from .steps import Kind, Listed, Step, Survey
 
 
-def scale(session: Session, name: str, size: int, window: Window, manages_pools: bool) -> Json:
+def scale(session: Session, name: str, size: int, request: ScalingRequest) -> Json:
     def find_steps(survey: Survey) -> list[Step]:
-        listed_as = (entry for entry, lineage in survey.ledger.lineages.items() if lineage.pool == name)
+        listed_as = (entry for entry in survey.ledger.lineages if survey.pool_for(entry) == name)
         listed = Listed(PoolRequest(next(listed_as, name), size))
-        pool, shrink = survey.pools.get(survey.ledger.pool_for(name, survey.pools)), survey.ledger.shrink
+        pool, shrink = survey.pools.get(survey.pool_for(name)), survey.ledger.shrink
         if pool is None and not (shrink and shrink.pool == name):
             if size == 0 and listed.name in survey.ledger.lineages:
                 return []  # A pool that is only its machines has gone with the last of them.
@@ -27,11 +26,11 @@ def scale(session: Session, name: str, size: int, window: Window, manages_pools:
                 "and would undo this. Change its limits, or turn it off, in the pool's spec in nodepool_pools."
             )
         steps = survey.steps([listed])
-        if pool and steps and steps[0].kind in MIGRATIONS:
-            raise _no_choice_of_victims(session, pool.name, steps[0])
+        if pool and (migrating := [step for step in steps if step.kind in MIGRATIONS]):
+            raise _no_choice_of_victims(session, pool.name, migrating[0])
         return steps
 
-    return work_off(session, find_steps, window, manages_pools)
+    return work_off(session, find_steps, request)
 
 
 def _no_choice_of_victims(session: Session, pool: str, step: Step) -> InputError:

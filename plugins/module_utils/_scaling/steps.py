@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
-import re
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum, auto
 
 from .._errors import InputError
 from .._kube.objects import Node
+from .._operations.fleet_job import Work
 from .._operations.pools import no_such_pool
 from .._providers.base import Change, Pool, PoolRequest, Provider
 from .._secrets import sealed
 from .._state.ledger import Ledger, Lineage
 from .._state.record import Record
-from .._values import Json, count, shown, some
+from .._values import Json, count, digest, format_duration, shown, some
 from .shrink import continues, is_void, victims_of
 
 _SUFFIX_LENGTH = 6
@@ -36,6 +35,14 @@ class Kind(IntEnum):
     SHRINK = auto()
 
 
+_KINDS = {
+    **dict.fromkeys((Kind.FINISH_SHRINK, Kind.SHRINK), "shrink"),
+    **dict.fromkeys((Kind.RESUME, Kind.MIGRATE), "replace"),
+    Kind.CREATE: "create",
+    Kind.UPDATE: "update",
+}
+
+
 @dataclass(frozen=True)
 class Listed:
     """One entry of `nodepool_pools`."""
@@ -43,6 +50,7 @@ class Listed:
     request: PoolRequest
     like: str | None = None
     revision: str = ""
+    max_age: float | None = None
 
     @property
     def name(self) -> str:
@@ -66,6 +74,21 @@ class Step:
     changes: Sequence[Change] = ()
     victims: Sequence[Node] = field(default_factory=tuple)
 
+    @property
+    def work(self) -> Work:
+        """A step and its continuation have the same tokens."""
+        name, kind = self.listed.name, _KINDS.get(self.kind, "")
+        if kind == "replace":
+            tokens = [digest(name, self.lineage.successor)]
+        else:
+            tokens = [digest(name, change.field, change.after) for change in self.changes]
+            tokens += [digest(name, kind)] if kind in ("create", "shrink") else []
+        return Work(self.words, kind, tokens, begun=self.kind <= Kind.RESUME)
+
+    def is_within(self, planned: Collection[str]) -> bool:
+        settles_creation = self.kind is Kind.UPDATE and digest(self.listed.name, "create") in planned
+        return settles_creation or all(token in planned for token in self.work.tokens)
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -76,17 +99,30 @@ class Survey:
 
     def steps(self, listing: Sequence[Listed]) -> list[Step]:
         taken: dict[str, str] = {}
-        for listed in listing:
-            pool = self._lineage(listed).pool
-            if pool in taken:
-                raise InputError(f"The entries {taken[pool]} and {listed.name} both mean pool {pool}. Keep one.")
-            taken[pool] = listed.name
-        return sorted(filter(None, map(self.next_step, listing)), key=lambda step: step.kind)
+        lineages = [self._lineage(listed, listing) for listed in listing]
+        for listed, lineage in zip(listing, lineages, strict=True):
+            if lineage.pool in taken:
+                raise InputError(
+                    f"The entries {taken[lineage.pool]} and {listed.name} both mean pool {lineage.pool}. Keep one."
+                )
+            taken[lineage.pool] = listed.name
+        steps = (step for steps in map(self._steps, listing, lineages) for step in steps)
+        return sorted(steps, key=lambda step: step.kind)
 
-    def next_step(self, listed: Listed) -> Step | None:
-        lineage = self._lineage(listed)
-        if step := self._begun_migration(listed, lineage) or self._begun_shrink(listed, lineage):
-            return step
+    def pool_for(self, name: str) -> str:
+        return self.ledger.pool_for(name, self.pools, self.records)
+
+    def _steps(self, listed: Listed, lineage: Lineage) -> Iterator[Step]:
+        """Bookkeeping must not hide the work that follows it."""
+        step = self._begun_migration(listed, lineage) or self._begun_shrink(listed, lineage)
+        if step is None and lineage.pool != self.ledger.lineages.get(listed.name, Lineage(listed.name)).pool:
+            step = _adoption(listed, lineage)
+        if step:
+            yield step
+        if step is None or step.kind in (Kind.RECORD, Kind.ABANDON_SHRINK):
+            yield from filter(None, [self._new_step(listed, step.lineage if step else lineage)])
+
+    def _new_step(self, listed: Listed, lineage: Lineage) -> Step | None:
         lineage = Lineage(lineage.pool, lineage.revision, lineage.unsettled)
         current = self.pools.get(lineage.pool)
         if current is None:
@@ -95,16 +131,32 @@ class Survey:
             raise InputError(f"Pool {current.name} is being deleted. Wait until it is gone, and run again.")
         return self._change(listed, lineage, current)
 
+    def _staleness(self, listed: Listed, lineage: Lineage, current: Pool) -> Iterator[Change]:
+        """One's own machines get their revision from maintain_nodes."""
+        if listed.max_age and not self.provider.makes_machines:
+            raise InputError(f"Pool {listed.name} has its own machines, so max_age cannot renew them. Take it out.")
+        if listed.revision not in ("", lineage.revision) and self.provider.makes_machines:
+            yield Change("revision", lineage.revision or None, listed.revision, fixed=True)
+        if listed.max_age and any(time.time() - node.created > listed.max_age for node in current.nodes):
+            yield Change("age", f"over {format_duration(listed.max_age)}", "new", fixed=True)
+
+    def _refuse_revision_of_maintenance(self, listed: Listed, changes: Sequence[Change]) -> None:
+        known = {*self.ledger.visited.values(), *([self.ledger.visit.revision] if self.ledger.visit else [])}
+        if [change.field for change in changes if change.fixed] == ["revision"] and listed.revision in known:
+            raise InputError(
+                f"Pool {listed.name} would be replaced only for revision {listed.revision}, which maintain_nodes has "
+                "used on this cluster. Give maintenance its revision with -e, not in the inventory; to replace the "
+                "pool, give its entry a revision of its own."
+            )
+
     def _change(self, listed: Listed, lineage: Lineage, current: Pool) -> Step | None:
         request = replace(listed.request, name=current.name, size=None)
         wanted = self.provider.design(request, current)
         if listed.request.size is not None and wanted.scaling is None:  # An autoscaler's moves are no drift.
             request = replace(request, size=listed.request.size)
             wanted = self.provider.design(request, current)
-        changes = self.provider.changes(current, wanted)
-        # One's own machines get their revision from maintain_nodes.
-        if listed.revision not in ("", lineage.revision) and self.provider.makes_machines:
-            changes = [*changes, Change("revision", lineage.revision or None, listed.revision, fixed=True)]
+        changes = [*self.provider.changes(current, wanted), *self._staleness(listed, lineage, current)]
+        self._refuse_revision_of_maintenance(listed, changes)
         what = some((f"{item.field} {shown(item.before)} -> {shown(item.after)}" for item in changes), 4)
         fixed = any(change.fixed for change in changes)
         victims = victims_of(self.provider, current, wanted) if changes and not fixed else ()
@@ -120,17 +172,14 @@ class Survey:
             return Step(Kind.UPDATE, listed, replace(lineage, unsettled=True), words, request, wanted, changes)
         return None
 
-    def _lineage(self, listed: Listed) -> Lineage:
+    def _lineage(self, listed: Listed, listing: Sequence[Listed]) -> Lineage:
         known = self.ledger.lineages.get(listed.name)
         if known and (known.pool in self.pools or known.successor in self.pools):
             return known
-        if listed.name not in self.pools:
-            # Without its ledger entry, a successor is known by its name and by the record that made it.
-            ours = re.compile(rf"{re.escape(_stem(listed.name))}-[0-9a-f]{{{_SUFFIX_LENGTH}}}")
-            for record in self.records:
-                if record.finished and record.green in self.pools and ours.fullmatch(record.green):
-                    return Lineage(record.green)
-        return Lineage(listed.name)
+        pool = self.pool_for(listed.name)
+        if any(pool == other.name for other in listing) or pool not in self.pools:
+            return Lineage(listed.name)  # A successor that has an entry of its own stands for that one.
+        return Lineage(pool, known.successor_revision or known.revision if known else "")
 
     def _begun_migration(self, listed: Listed, lineage: Lineage) -> Step | None:
         pair = (lineage.pool, lineage.successor)
@@ -150,20 +199,19 @@ class Survey:
             return Step(Kind.RESUME, listed, lineage, f"continue {record.describe()}")
         finished = any((record.blue, record.green) == pair for record in self.records)
         if lineage.successor in self.pools and (finished or lineage.pool not in self.pools):
-            words = f"record that {lineage.successor} is now {listed.name}"
-            return Step(Kind.RECORD, listed, Lineage(lineage.successor, lineage.successor_revision), words)
+            return _adoption(listed, Lineage(lineage.successor, lineage.successor_revision))
         return None
 
     def _begun_shrink(self, listed: Listed, lineage: Lineage) -> Step | None:
         shrink = self.ledger.shrink
         if shrink is None or shrink.pool != lineage.pool:
             return None
-        if continues(shrink, listed.asked) and not is_void(shrink, self.pools):
+        if not is_void(shrink, self.pools) and continues(shrink, listed.asked, listed.request.size, self.pools):
             return Step(Kind.FINISH_SHRINK, listed, lineage, f"finish removing {some(shrink.victims)}")
         return Step(Kind.ABANDON_SHRINK, listed, lineage, f"give back {some(shrink.victims)}")
 
     def _creation(self, listed: Listed) -> Step:
-        like = self.ledger.pool_for(listed.like, self.pools) if listed.like else None
+        like = self.pool_for(listed.like) if listed.like else None
         if like and like not in self.pools:
             raise no_such_pool(like, self.pools)
         wanted = self.provider.design(listed.request, self.pools.get(like or ""))
@@ -188,6 +236,10 @@ class Survey:
         return replace(lineage, successor=green, successor_revision=revision, asked=listed.asked, migration=migration)
 
 
+def _adoption(listed: Listed, lineage: Lineage) -> Step:
+    return Step(Kind.RECORD, listed, lineage, f"record that {lineage.pool} is now {listed.name}")
+
+
 def _sealed(lineage: Lineage, listed: Listed) -> Lineage:
     """A ledger of format 1 has the secrets of a begun migration's spec as they are, and hashed them so."""
     stored, migration = lineage.migration.get("green_spec"), sealed(lineage.migration, {})
@@ -198,7 +250,3 @@ def _sealed(lineage: Lineage, listed: Listed) -> Lineage:
 
 def _stem(name: str) -> str:
     return name[:_LONGEST_STEM].rstrip("-")
-
-
-def digest(*values: object) -> str:
-    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:12]

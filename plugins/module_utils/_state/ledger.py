@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from .._health.baseline import Baseline
@@ -10,6 +10,7 @@ from .._kube.client import KubeClient
 from .._kube.stored import Store, UnreadableError, fields_of
 from .._typed import MALFORMED, typed
 from .._values import Json, some
+from .record import Record
 
 FORMAT = 2
 NAME = "nodepool-ledger"
@@ -32,6 +33,21 @@ class Lineage:
 
 
 @dataclass
+class Watch:
+    """What the health of a drain outside a migration is judged by."""
+
+    baseline: Json
+    moved: list[str] = field(default_factory=list)
+    judged_since: float = 0.0
+    """After a failure, restarts count anew."""
+    drained_at: float = 0.0
+    gap_until: float = 0.0
+    excused_restarts: dict[str, int] = field(default_factory=dict)
+    hooks: dict[str, str] = field(default_factory=dict)
+    """For each hook, the run that was last asked to run it."""
+
+
+@dataclass
 class Shrink:
     pool: str
     identity: str
@@ -41,6 +57,9 @@ class Shrink:
     scaling: Json
     """The autoscaling to bring back; empty if it was off."""
     removing: bool = False
+    size: int | None = None
+    """The pool's, when it began."""
+    watch: Watch | None = None
 
 
 @dataclass
@@ -53,6 +72,12 @@ class MaintenanceBatch:
     drained: bool = False
     """From here on the user's tasks may have begun, so no failure uncordons these nodes."""
     serviced: list[str] = field(default_factory=list)
+    watch: Watch | None = None
+
+    @property
+    def in_hand(self) -> str | None:
+        """The one node that the tasks may have left half done, since they take one after another."""
+        return min((name for name in self.nodes if name not in self.serviced), default=None) if self.drained else None
 
 
 class Ledger:
@@ -63,19 +88,31 @@ class Ledger:
         self.visit: MaintenanceBatch | None = None
         self.visited: dict[str, str] = {}
         """The revision of each node's last maintenance."""
+        self.baking = False
+        """A pause between waves has begun, and has not passed."""
         for config_map in self._store.read(fieldSelector=f"metadata.name={NAME}"):
             self._decode(config_map)
         self._store.note(NAME, self._fields())
 
-    def pool_for(self, name: str, pools: Mapping[str, object]) -> str:
-        """A listed pool answers to its name in the inventory, whatever converging has renamed it to."""
+    def names_of(self, name: str, records: Sequence[Record]) -> list[str]:
+        """A name, and then those of the pools that took its place, whichever playbook replaced them."""
         lineage = self.lineages.get(name)
-        known = (lineage.pool, lineage.successor) if lineage else ()
+        names = [name, *filter(None, (lineage.pool, lineage.successor) if lineage else ())]
+        for record in sorted(records, key=lambda record: record.started):
+            if record.finished and record.blue in names:
+                names.append(record.green)
+        return names
+
+    def pool_for(self, name: str, pools: Mapping[str, object], records: Sequence[Record]) -> str:
+        """A pool answers to the name of the one that it replaced."""
+        names = self.names_of(name, records)
+        known = names[1:] if name in self.lineages else names
         return next((candidate for candidate in known if candidate in pools), name)
 
     def unfinished(self) -> list[str]:
         work = [f"shrink of {self.shrink.pool}"] if self.shrink else []
         work += [f"maintenance of {some(self.visit.nodes)}"] if self.visit else []
+        work += ["bake between waves"] if self.baking else []
         return work + [f"change of {item.pool}" for item in self.lineages.values() if item.unsettled]
 
     def save(self) -> None:
@@ -83,7 +120,7 @@ class Ledger:
         self._store.write(NAME, self._fields(), {})
 
     def _fields(self) -> Json:
-        work = {"shrink": self.shrink, "visit": self.visit}
+        work = {"shrink": self.shrink, "visit": self.visit, "baking": self.baking}
         return {"format": FORMAT, "pools": self.lineages, "visited": self.visited, **work}
 
     def _decode(self, config_map: Json) -> None:
@@ -94,8 +131,10 @@ class Ledger:
             self.shrink = typed(Shrink, stored["shrink"]) if stored["shrink"] else None
             self.visit = typed(MaintenanceBatch, stored["visit"]) if stored["visit"] else None
             self.visited = typed(dict[str, str], stored["visited"])
-            if self.visit:
-                Baseline.decode(self.visit.baseline)
+            self.baking = typed(bool, stored.get("baking", False))
+            for holder in (self.visit, self.visit and self.visit.watch, self.shrink and self.shrink.watch):
+                if isinstance(holder, MaintenanceBatch | Watch):
+                    Baseline.decode(holder.baseline)
         except MALFORMED:
             raise UnreadableError(
                 f"{what} is damaged",

@@ -20,7 +20,7 @@ from .._values import Json
 
 FORMAT = 2
 PHASES = ("provision", "drain", "soak", "retire")
-STATES = ("running", "held", "rolling_back", "finished")
+STATES = ("running", "held", "rolling_back", "rolled_back", "finished")
 LABEL = PREFIX + "record"
 MOST_NODES = 10_000
 MOST_WORKLOADS = 50_000
@@ -51,6 +51,21 @@ class Notes:
     """Someone else has deleted blue."""
     paused: dict[str, float] = field(default_factory=dict)
     """By run, the start of a phase that waits for tasks on hosts."""
+    advanced_by: str = ""
+    """The run that last completed a phase, and so cannot approve the stop after it."""
+
+
+@dataclass
+class Approval:
+    phase: str
+    batch: int
+    by: str
+    at: float
+    user: str
+    """As the API server knows whoever ran it."""
+    run: str
+    void: bool = False
+    """The soak that it vouched for has to be repeated."""
 
 
 @dataclass
@@ -82,6 +97,8 @@ class Record:
     moved: dict[str, int] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
     failure: str = ""
+    approve_before: list[str] = field(default_factory=list)
+    approvals: list[Approval] = field(default_factory=list)
     notes: Notes = field(default_factory=Notes)
 
     @property
@@ -105,8 +122,28 @@ class Record:
     def has_completed(self, phase: str) -> bool:
         return PHASES.index(phase) < PHASES.index(self.phase) + self.completed
 
+    def is_approved(self, phase: str) -> bool:
+        return any((item.phase, item.batch) == (phase, self.batch) and not item.void for item in self.approvals)
+
+    def needs_approval(self, phase: str) -> bool:
+        """The last round of a hand-over drains and removes nothing."""
+        is_over = self.has_completed(phase) or self.notes.removing or self.current_batch.nodes == ()
+        return phase in self.approve_before and not (self.is_approved(phase) or is_over)
+
+    @property
+    def awaited_approval(self) -> str | None:
+        """The phase before which it is waiting."""
+        upcoming = PHASES[(PHASES.index(self.phase) + self.completed) % len(PHASES)]
+        return upcoming if self.state == "running" and self.needs_approval(upcoming) else None
+
+    @property
+    def outcome(self) -> str:
+        return {"running": "paused", "rolling_back": "held"}.get(self.state, self.state)
+
     @property
     def stage(self) -> str:
+        if phase := self.awaited_approval:
+            return f"waiting for approval to {phase}"
         if self.state == "running":
             return f"{self.phase} {'done' if self.completed else 'under way'}"
         return self.state.replace("_", " ")
@@ -115,6 +152,8 @@ class Record:
         for name in self.notes.removing:  # Or a later step would wait for these machines to end.
             self.removed.pop(name, None)
         self.state, self.failure, self.notes.removing = state, failure, []
+        for approval in self.approvals:
+            approval.void |= (approval.phase, approval.batch) == ("retire", self.batch)
 
     def describe(self) -> str:
         return f"{self.blue} to {self.green} ({self.stage})"
@@ -188,7 +227,8 @@ class Records:
         records, problems = [], []
         for config_map in self._store.read(labelSelector=LABEL):
             try:
-                records.append(record := decode(config_map))
+                record = decode(config_map)
+                records += [record] if record.state != "rolled_back" else []  # Which is kept only for audit.
                 self._store.note(record.name, _fields(record))
             except UnreadableError as problem:
                 problems.append(problem)
@@ -197,9 +237,6 @@ class Records:
     def save(self, record: Record) -> None:
         """Only under the lock. Writes nothing if nothing has changed."""
         self._store.write(record.name, _fields(record), {LABEL: "migration"})
-
-    def delete(self, record: Record) -> None:
-        self._store.delete(record.name)
 
 
 class RecordJournal:

@@ -3,6 +3,7 @@
 - name: Note the failure
   ansible.builtin.set_fact:
     __nodepool_outcome:
+      outcome: "{{ ansible_failed_result.outcome | default('') }}"
       failure: >-
         {{ ansible_failed_result.results | default([]) | select('failed') | map(attribute='msg', default='') | join(__nodepool_newline)
            or ansible_failed_result.msg | default('', true) or 'A task failed; its output is above.' }}

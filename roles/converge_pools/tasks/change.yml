@@ -1,6 +1,8 @@
 ---
 - name: Change the pools, up to the next migration
   bluegreen.nodepool.pool_convergence:
+    planned: "{{ __nodepool_plan.steps }}"
+    reason: "{{ __nodepool_job_failure | default(omit) }}"
     use_variables: true
   register: __nodepool_work
 

@@ -14,3 +14,4 @@
   loop_control:
     loop_var: __nodepool_options
     label: "{{ __nodepool_options.blue }}"
+  register: __nodepool_migration_plans

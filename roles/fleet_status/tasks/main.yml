@@ -18,3 +18,8 @@
       nodepool_fleet: "{{ __nodepool_report.clusters }}"
     aggregate: false
   run_once: true
+
+- name: Fail as nodepool_fail_on asks
+  ansible.builtin.fail:
+    msg: "{{ __nodepool_report.failures[inventory_hostname] }}"
+  when: inventory_hostname in __nodepool_report.failures

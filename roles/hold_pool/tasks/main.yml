@@ -14,3 +14,6 @@
 
     - name: After the phase
       ansible.builtin.import_role: {name: bluegreen.nodepool.common, tasks_from: after}
+  always:
+    - name: Tell AWX how it ended
+      ansible.builtin.import_role: {name: bluegreen.nodepool.common, tasks_from: outcome}

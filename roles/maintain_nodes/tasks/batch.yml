@@ -1,9 +1,6 @@
 ---
 - name: Drain the next batch
-  bluegreen.nodepool.node_maintenance:
-    phase: drain
-    use_variables: true
-  register: __nodepool_work
+  ansible.builtin.import_tasks: drain.yml
 
 - name: Maintain each of its machines
   ansible.builtin.include_tasks: machine.yml

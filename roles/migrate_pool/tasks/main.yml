@@ -4,21 +4,33 @@
     name: bluegreen.nodepool.plan
     rolespec_validate: false
 
-- name: Migrate
-  ansible.builtin.import_tasks: batch.yml
+- name: Keep what the plan has met of nodepool_fail_on
+  ansible.builtin.set_fact:
+    __nodepool_plan_fails_on: "{{ nodepool_result.fails_on }}"
+  when: nodepool_fail_on is defined
 
-- name: Go on with the further batches of a hand-over
-  ansible.builtin.include_role: {name: bluegreen.nodepool.common, tasks_from: rounds}
+- name: Go where the plan leads
+  block:
+    - name: Migrate
+      ansible.builtin.import_tasks: batch.yml
+
+    - name: Go on with the further batches of a hand-over
+      ansible.builtin.include_role: {name: bluegreen.nodepool.common, tasks_from: rounds}
+      vars:
+        __nodepool_rounds:
+          role: migrate_pool
+          file: batch
+          most: "{{ nodepool_result.batches | default(1) }}"
+          more: "{{ nodepool_result.next == 'provision' }}"
+      when: __nodepool_rounds.more | bool
+  always:
+    - name: Tell AWX how it ended
+      ansible.builtin.import_role: {name: bluegreen.nodepool.common, tasks_from: outcome}
+
+# A fleet's job judges that in its own report.
+- name: Fail as nodepool_fail_on asks
+  ansible.builtin.fail:
+    msg: "The run ended as {{ nodepool_result.outcome }}, and fails as nodepool_fail_on asks, for: {{ __nodepool_met | join(', ') }}."
   vars:
-    __nodepool_rounds:
-      role: migrate_pool
-      file: batch
-      most: "{{ nodepool_result.batches | default(1) }}"
-      more: "{{ nodepool_result.next == 'provision' }}"
-  when: __nodepool_rounds.more | bool
-
-- name: Pass the summary on as an artifact
-  ansible.builtin.set_stats:
-    data:
-      nodepool: "{{ {inventory_hostname: {'summary': nodepool_result.summary}} }}"
-  when: nodepool_result.summary is defined
+    __nodepool_met: "{{ (__nodepool_plan_fails_on + nodepool_result.fails_on | default([])) | unique }}"
+  when: nodepool_fail_on is defined and __nodepool_options is not defined and __nodepool_met | length > 0

@@ -15,8 +15,5 @@
     - name: After the phase
       ansible.builtin.import_role: {name: bluegreen.nodepool.common, tasks_from: after}
   always:
-    - name: Pass the plan on as an artifact
-      ansible.builtin.set_stats:
-        data:
-          nodepool: "{{ {inventory_hostname: {'plan': nodepool_result.plan, 'report': nodepool_result.report | default({})}} }}"
-      when: nodepool_result.plan is defined
+    - name: Tell AWX, of a blocked plan too
+      ansible.builtin.import_role: {name: bluegreen.nodepool.common, tasks_from: outcome}

@@ -1,6 +1,8 @@
 ---
 - name: Change the size
   bluegreen.nodepool.pool_scaling:
+    planned: "{{ __nodepool_plan.steps }}"
+    reason: "{{ __nodepool_job_failure | default(omit) }}"
     use_variables: true
   register: __nodepool_work
 

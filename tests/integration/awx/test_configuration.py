@@ -10,16 +10,18 @@ from lab.runs import ROOT
 
 def test_the_real_modules_take_the_configuration(awx):
     templates = awx.all("job_template")
-    assert len(templates) == 9
+    assert len(templates) == 11
     assert all((ROOT / template["playbook"]).is_file() for template in templates)
     asked = {question["variable"] for survey in awx.surveys.values() for question in survey["spec"]}
+    assert all(name.startswith("nodepool_survey_") for name in asked)
+    asked = {name.replace("_survey_", "_") for name in asked}
     assert asked <= known_variables()
     # The workflow's answers would override the phase at which each of its jobs stops.
     assert "nodepool_stop_after" not in asked
 
 
 def test_every_step_of_the_workflow_that_fails_ends_in_a_hold_that_notifies(awx):
-    nodes = {node["identifier"]: node for node in awx.all("workflow_job_template_node")}
+    nodes = {node["identifier"]: node for node in awx.nodes_of(awx.named("replace a pool"))}
     hold = nodes.pop("hold")
 
     assert list(nodes) == ["plan", "approve-migration", "migrate", "approve-retirement", "retire"]
@@ -27,7 +29,15 @@ def test_every_step_of_the_workflow_that_fails_ends_in_a_hold_that_notifies(awx)
     for outcome in ("success", "error"):
         notified = awx.linked(awx.objects[hold["unified_job_template"]], f"notification_templates_{outcome}")
         assert [item["name"] for item in notified] == [NOTIFICATION]
-    assert [int(approval["timeout"]) for approval in awx.all("workflow_approval_template")] == [86400, 86400]
+    assert [int(approval["timeout"]) for approval in awx.all("workflow_approval_template")] == [86400] * 4
+
+
+def test_the_drift_report_is_scheduled_and_the_inventory_has_its_source(awx):
+    (schedule,), (source,) = awx.all("schedule"), awx.all("inventory_source")
+
+    assert schedule["unified_job_template"] == awx.named("drift")["id"]
+    assert awx.named("drift")["ask_variables_on_launch"]
+    assert (source["source"], source["source_project"]) == ("scm", awx.named("project")["id"])
 
 
 @pytest.mark.slow

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,8 @@ import yaml
 from lab.awx.jobs import Job, answered, walk
 from lab.manifests import deployment, job
 from lab.standins import openstack, stand_in
+
+REPLACE = "replace a pool"
 
 
 def kubeconfig(lab):
@@ -22,15 +25,16 @@ def shop(provider, **more):
     return {"shop": {"nodepool_provider": provider.provider, "nodepool_context": "lab", **more}}
 
 
-def run_workflow(lab, awx, ovh, approve=lambda step: True, during=lambda step, job: None):
-    survey = answered(awx, awx.named("replace a pool"), blue="small", green="large", machine_type=ovh.large, soak="1")
+def run_workflow(lab, awx, ovh, approve=lambda step: True, during=lambda step, job: None, name=REPLACE, hosts=None):
+    """With `hosts`, every answer is blank."""
+    answers = {} if hosts else {"blue": "small", "green": "large", "machine_type": ovh.large, "soak": "1"}
 
     def start(step, template, extra_vars):
-        started = Job(lab, awx, template, shop(ovh), kubeconfig(lab), extra_vars)
+        started = Job(lab, awx, template, hosts or shop(ovh), kubeconfig(lab), extra_vars)
         during(step, started)
         return started
 
-    return walk(awx, start, survey, approve)
+    return walk(awx, awx.named(name), start, answered(awx, awx.named(name), **answers), approve)
 
 
 def test_the_workflow_runs_as_separate_jobs_with_no_shared_disk(lab, awx, ovh):
@@ -52,7 +56,11 @@ def test_the_workflow_runs_as_separate_jobs_with_no_shared_disk(lab, awx, ovh):
     assert list(ovh.pools()) == ["large"]
     assert lab.referee.dark() == lab.referee.killed == []
     assert path["plan"].artifacts["nodepool"]["shop"]["plan"]["blocked"] is False
-    assert path["retire"].artifacts["nodepool"]["shop"]["summary"]["state"] == "finished"
+    told = {step: path[step].artifacts["nodepool"]["shop"] for step in ("plan", "migrate", "retire")}
+    assert [item["outcome"] for item in told.values()] == ["planned", "paused", "finished"]
+    assert told["plan"]["terms"].items() >= {"green": "large", "green_size": 2, "allow": [], "soak": "1s"}.items()
+    assert told["retire"]["summary"]["state"] == "finished"
+    assert told["retire"]["summary"]["approvals"][0]["by"].startswith("ana, in AWX job")
     assert any(line.startswith("shop drain 2 pods moved") for line in path["migrate"].lines), path["migrate"]
     assert not any(lab.tokens["product"] in path[step].output for step in ("plan", "migrate", "retire"))
 
@@ -89,6 +97,73 @@ def test_an_expired_approval_holds(lab, awx, ovh):
 
 
 @pytest.mark.slow
+def test_blank_answers_leave_the_inventory_and_an_approval_after_a_rollback_does_nothing(lab, awx, ovh):
+    ovh.seed_pool("small", 1)
+    lab.apply(deployment("web"))
+    hosts = shop(ovh, **ovh.migration() | {"nodepool_soak": "3s"})
+
+    def approve(step):
+        if step == "approve-retirement":
+            template = awx.named("roll back")
+            Job(lab, awx, template, hosts, kubeconfig(lab), answered(awx, template)).succeeded()
+            lab.audit.mark()
+        return True
+
+    path = run_workflow(lab, awx, ovh, approve, hosts=hosts)
+
+    assert path["plan"].artifacts["nodepool"]["shop"]["terms"]["soak"] == "3s"
+    assert path["retire"].succeeded().artifacts["nodepool"]["shop"]["outcome"] == "unchanged"
+    assert (list(ovh.pools()), lab.audit.writes()) == (["small"], [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [REPLACE, "converge with approval", "maintain with approval"])
+def test_a_workflow_refuses_what_was_not_approved(lab, awx, ovh, name):
+    ovh.seed_pool("small", 1)
+    work = {"nodepool_pools": [{"name": "small", "size": 2}], "nodepool_revision": "1"}
+    work |= {"nodepool_tasks": "patch_and_reboot", "nodepool_reach_machines": False}
+    hosts = shop(ovh, **ovh.migration() if name == REPLACE else work)
+
+    def approve(step):
+        hosts["shop"] |= {"nodepool_allow": ["downtime"]} if name == REPLACE else {"nodepool_revision": "2"}
+        return True
+
+    lab.audit.mark()
+    *_, refused, hold = run_workflow(lab, awx, ovh, approve, name=name, hosts=hosts).values()
+
+    assert "This is not the plan that was approved" in " ".join(refused.output.split())
+    assert (refused.status, hold.status, lab.audit.writes()) == ("failed", "successful", [])
+
+
+@pytest.mark.slow
+def test_the_fleets_workflows_wait_for_their_approval(lab, awx, ovh, tmp_path):
+    chosen = ovh.seed_pool("web", 1)
+    ovh.seed_pool("other", 1)
+    tasks = tmp_path / "tasks.yml"
+    tasks.write_text(yaml.safe_dump([{"ansible.builtin.debug": {"msg": "visited {{ nodepool_node.name }}"}}]))
+    converge = shop(ovh, nodepool_pools=[{"name": "other", "size": 2}])
+    maintain = shop(ovh, nodepool_pool="web", nodepool_revision="1", nodepool_tasks=str(tasks))
+    maintain["shop"]["nodepool_reach_machines"] = False
+    lab.audit.mark()
+
+    denied = run_workflow(lab, awx, ovh, lambda step: False, name="converge with approval", hosts=converge)
+    assert (list(denied), lab.audit.writes()) == (["plan", "approve"], [])
+
+    run_workflow(lab, awx, ovh, name="converge with approval", hosts=converge)["converge"].succeeded()
+    output = run_workflow(lab, awx, ovh, name="maintain with approval", hosts=maintain)["maintain"].succeeded().output
+
+    assert len(ovh.pools()["other"].nodes) == 2
+    assert set(re.findall(r"visited ([\w-]+)", output)) == set(chosen)
+
+
+def test_a_template_that_changes_things_needs_a_limit(lab, awx, ovh):
+    job = Job(lab, awx, awx.named("converge"), shop(ovh, nodepool_pools=[]), kubeconfig(lab), limit=None)
+
+    assert job.status == "failed"
+    assert "has no limit" in job.output
+
+
+@pytest.mark.slow
 def test_the_fleets_templates_take_their_surveys(lab, awx, tmp_path):
     with stand_in("ovh", lab, rest=True) as ovh:
         ovh.seed_pool("web", 3)
@@ -99,7 +174,7 @@ def test_the_fleets_templates_take_their_surveys(lab, awx, tmp_path):
         keys = {key: settings.pop(key) for key in ("application_key", "application_secret", "consumer_key")}
         keys["endpoint"] = settings["endpoint"]  # Which stays in the inventory: only there can it be a URL.
         hosts = shop(ovh, nodepool_ovh=settings, nodepool_tasks=str(tasks), nodepool_reach_machines=False)
-        hosts["shop"]["nodepool_pools"] = [{"name": "web", "size": 3}]
+        hosts["shop"] |= {"nodepool_pools": [{"name": "web", "size": 3}], "nodepool_soak": 0}
 
         def run(name, **answers):
             template, credentials = awx.named(name), kubeconfig(lab) | {"OVHcloud API": keys}

@@ -1,5 +1,6 @@
 """The machines are inventory hosts with a local connection, and the tasks only write to the test's own directory."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -39,10 +40,10 @@ class Fleet:
             self.hosts[f"host-of-{name}"] = {"ansible_host": machine.address, **local}
         self.lab.machines.wait_ready(*names)
 
-    def start(self, *args, **variables):
+    def start(self, *args, env=None, **variables):
         own = {"nodepool_revision": "2027-01", "nodepool_tasks": str(self.tasks), **variables}
         inventory = {"clusters": {"hosts": {"lab": self.lab.variables() | own}}, "machines": {"hosts": self.hosts}}
-        return self.lab.start_playbook(PLAYBOOK, None, *args, inventory=inventory)
+        return self.lab.start_playbook(PLAYBOOK, None, *args, inventory=inventory, env=env)
 
     @property
     def visits(self):
@@ -199,3 +200,92 @@ def test_no_other_job_touches_a_node_whose_maintenance_is_unfinished(lab, fleet)
         assert f"{held} stay cordoned: their maintenance may be half done" in lab.playbook("hold-pool.yml").text
 
         assert (lab.audit.writes(), ovh.pools()["web"].nodes) == ([], nodes)
+
+
+def test_a_failed_batch_belongs_to_its_revision_and_selection(lab, fleet):
+    fleet.add("a", "b")
+    fleet.let("all")
+    fleet.let("a", "fail")
+    fleet.start(nodepool_nodes=["a"]).failed()
+    lab.audit.mark()
+
+    for other in ({"nodepool_nodes": ["b"]}, {"nodepool_revision": "2027-02"}):
+        assert "for revision 2027-01 is unfinished, and is not this job's" in fleet.start(**other).failed().text
+
+    assert (fleet.visits, lab.audit.writes()) == (["a"], [])
+
+
+def test_the_control_plane_keeps_its_quorum(lab, fleet):
+    role = {"labels": {"node-role.kubernetes.io/control-plane": ""}}
+    fleet.add("a", **role)
+    assert "the Kubernetes API is out" in fleet.start("--check", nodepool_nodes=["a"]).succeeded().text
+    fleet.add("b", "c", **role)
+    lab.machines.fail("c")
+    lab.audit.mark()
+
+    run = fleet.start(nodepool_nodes=["a", "b", "c"]).failed()
+
+    assert "With c not Ready, the control plane's 3 nodes would lose their quorum" in run.text
+    assert (fleet.visits, lab.audit.writes()) == ([], [])
+
+
+def test_maintenance_stops_reads_gates_runs_hooks_and_tells_of_crowding(lab, fleet, tmp_path):
+    fleet.add("a", "b")
+    lab.apply(deployment("shop", 2))
+    fleet.let("all")
+    (tmp_path / "hook.yml").write_text('- ansible.builtin.debug: {msg: "{{ nodepool_result.nodes[0] }} hooked"}')
+    gate = {"name": "shop", "url": "http://127.0.0.1:1", "grace": 0}
+
+    assert "gate shop" in fleet.start(nodepool_gates=[gate], nodepool_health_grace=1).failed().text
+    assert (fleet.visits, lab.cordoned()) == ([], set())
+    assert "1 paused" in fleet.start("-e", "nodepool_stop_after=drain").succeeded().text
+    assert (fleet.visits, lab.cordoned()) == ([], {"a"})
+
+    run = fleet.start(nodepool_hooks={"after_drain": str(tmp_path / "hook.yml")}).succeeded()
+
+    assert fleet.visits == re.findall(r"msg: (\w) hooked", run.output) == ["a", "b"]
+    assert "Deployment default/shop has all its 2 pods on a" in run.text
+    assert lab.module("cluster_info", {"use_variables": True})["maintenance"] == {"2027-01": 2}
+
+
+@pytest.mark.slow
+def test_a_node_that_is_deleted_meanwhile_is_not_waited_for(lab, fleet):
+    fleet.add("a", "b")
+    run = fleet.start()
+    fleet.await_visit(run, 1)
+    lab.machines.remove("a")
+    fleet.let("all")
+
+    assert "Node a has been deleted" in run.succeeded().text
+    assert fleet.visits == ["a", "b"]
+
+
+DROPPED = """
+from ansible.errors import AnsibleConnectionFailure
+from ansible.plugins.connection import local
+
+DOCUMENTATION = local.DOCUMENTATION
+
+
+class Connection(local.Connection):
+    def exec_command(self, *args, **options):
+        raise AnsibleConnectionFailure("The connection has dropped.")
+"""
+
+
+@pytest.mark.slow
+def test_after_a_dropped_connection_nothing_counts_as_done_and_a_hold_reopens_the_rest(lab, fleet, tmp_path):
+    fleet.add("a", "b")
+    (tmp_path / "dropped.py").write_text(DROPPED)
+    (tmp_path / "lost.yml").write_text("- {ansible.builtin.raw: 'true', vars: {ansible_connection: dropped}}")
+    lost = {"nodepool_tasks": str(tmp_path / "lost.yml"), "nodepool_nodes_at_once": 2}
+
+    assert (
+        "The connection has dropped" in fleet.start(env={"ANSIBLE_CONNECTION_PLUGINS": tmp_path}, **lost).failed().text
+    )
+    lab.playbook("hold-pool.yml").succeeded()
+
+    assert lab.cordoned() == {"a"}
+    fleet.let("all")
+    fleet.start().succeeded()
+    assert (fleet.visits, lab.cordoned()) == (["a", "b"], set())

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from lab.manifests import budget, deployment, statefulset
 from lab.objects import is_serving
@@ -7,7 +9,7 @@ PLAYBOOK = "scale-pool.yml"
 
 
 def size(nodes, **more):
-    return {"nodepool_pool": "web", "nodepool_size": str(nodes), **more}
+    return {"nodepool_pool": "web", "nodepool_size": str(nodes), "nodepool_soak": "1s", **more}
 
 
 def spread(name, replicas, **options):
@@ -150,3 +152,63 @@ def test_hold_pool_calls_off_an_interrupted_shrink(lab, ovh_rest, stall):
     assert ovh_rest.pools()["web"].nodes == nodes
     assert_unharmed(lab)
     assert lab.module("cluster_info", {"use_variables": True})["attention"] == []
+
+
+def test_a_shrink_keeps_its_machines_when_what_has_moved_crashes(lab, ovh_rest):
+    kept, doomed = ovh_rest.seed_pool("web", 2)
+    lab.api.patch("nodes", kept, {"spec": {"unschedulable": True}})
+    lab.apply(deployment("shop", crash=f"kubernetes.io/hostname={kept}", crash_after=3))
+    lab.api.patch("nodes", kept, {"spec": {"unschedulable": False}})
+    lab.api.patch("nodes", doomed, {"spec": {"unschedulable": True}})
+
+    run = lab.playbook(PLAYBOOK, size(1, nodepool_soak="")).failed()
+
+    assert "Health is worse than before the shrink" in run.text
+    assert (ovh_rest.pools()["web"].size, lab.referee.killed) == (2, [])
+
+
+def test_a_shrink_runs_hooks_reads_gates_stops_and_does_not_overshoot(lab, ovh_rest, tmp_path):
+    ovh_rest.seed_pool("web", 3)
+    lab.apply(spread("shop", 3))
+    names = [f"{when}_{phase}" for phase in ("plan", "drain", "soak", "retire") for when in ("before", "after")]
+    hook = tmp_path / "hook.yml"
+    hook.write_text("""
+        - ansible.builtin.debug: {msg: "ran {{ nodepool_result.hook | default('plan') }}"}
+          failed_when: nodepool_result.hook | default('') == failing | default('none')
+    """)
+    variables = size(2, nodepool_hooks=dict.fromkeys(names, str(hook)))
+
+    def ran(run):
+        return re.findall(r"msg: ran (\w+)", run.output)
+
+    refused = lab.playbook(PLAYBOOK, variables | {"failing": "after_drain"}).failed()
+    assert "its nodes are open again" in refused.text
+    gate = {"name": "shop", "url": "http://127.0.0.1:1", "grace": 0}
+    gated = lab.playbook(PLAYBOOK, size(2, nodepool_gates=[gate], nodepool_health_grace=1)).failed()
+    assert "gate shop" in gated.text
+    assert (lab.cordoned(), ovh_rest.pools()["web"].size) == (set(), 3)
+
+    stopped = lab.playbook(PLAYBOOK, variables, "-e", "nodepool_stop_after=drain").succeeded()
+    assert ran(stopped) == ["plan", "plan", "before_drain", "after_drain"] and "1 paused" in stopped.text
+    assert (len(lab.cordoned()), ovh_rest.pools()["web"].size) == (1, 3)
+
+    lab.api.patch("nodepools", "web", {"spec": {"desiredNodes": 4}})
+    lab.wait_for(lambda: len(ovh_rest.pools()["web"].nodes) == 4, "someone else's node")
+    lab.machines.wait_ready(*set(ovh_rest.pools()["web"].nodes) - lab.cordoned())
+    assert ran(lab.playbook(PLAYBOOK, variables).succeeded())[2:] == names[2:]
+    assert len(ovh_rest.pools()["web"].nodes) == 2
+    assert_unharmed(lab)
+
+
+@pytest.mark.slow
+def test_an_interrupted_shrink_is_called_off_when_the_pool_has_shrunk_since(lab, ovh_rest):
+    nodes = ovh_rest.seed_pool("web", 3)
+    lab.playbook(PLAYBOOK, size(2, nodepool_stop_after="drain")).succeeded()
+    other = min(set(nodes) - lab.cordoned())
+    ovh_rest.chosen.add(other)
+    lab.api.patch("nodepools", "web", {"spec": {"desiredNodes": 2}})
+    lab.wait_for(lambda: len(ovh_rest.pools()["web"].nodes) == 2, "someone else's shrink")
+
+    assert "give back" in lab.playbook(PLAYBOOK, size(2)).succeeded().text
+
+    assert (len(ovh_rest.pools()["web"].nodes), lab.cordoned()) == (2, set())

@@ -41,7 +41,7 @@ def test_room_for_both_pools(gke, verdicts):
 
 
 def test_an_unknown_machine_type_is_no_blocker(gke, verdicts, connect):
-    assert verdicts(machine_type="n1-standard-3") == {"gke_machine_type": "warning"}
+    assert verdicts(machine_type="n1-standard-3") == {"gke_machine_type": "blocked"}
     gke.compute.allowed = False
     assert verdicts(machine_type="n1-standard-3") == {}
     client = connect(gke)

@@ -77,6 +77,7 @@ def test_a_hold_lets_an_evicted_singleton_find_its_node_first(lab, scene):
     }
     affinity = {"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [on_blue]}}}
     lab.apply(statefulset("lone", pod_spec=affinity, stop_seconds=3), deployment("other"))
+    scene.remember_start()
 
     def fail_the_run():
         [pod] = [pod for pod in lab.pods("other") if pod["spec"]["nodeName"] not in scene.blue]

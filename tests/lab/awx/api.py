@@ -41,6 +41,8 @@ def configure(lab, awx):
         "controller_image": "registry.example.org/nodepool-ee",
         "controller_inventory": "fleet",
         "controller_notifications": [NOTIFICATION],
+        "controller_drift_schedule": "DTSTART:20270101T060000Z RRULE:FREQ=DAILY;INTERVAL=1",
+        "controller_inventory_source": "inventory/production.clusters.yml",
     }
     env = {
         "ANSIBLE_COLLECTIONS_PATH": collections_path(),
@@ -70,6 +72,11 @@ class Awx:
 
     def named(self, name):
         return next(item for item in self.objects.values() if item.get("name") == f"{PREFIX} {name}")
+
+    def nodes_of(self, workflow):
+        return [
+            item for item in self.all("workflow_job_template_node") if item["workflow_job_template"] == workflow["id"]
+        ]
 
     def linked(self, item, relation):
         return [self.objects[number] for number in self.links[item["id"], relation]]

@@ -25,7 +25,7 @@ class Job:
     `credentials` maps the name of a type, built in or configured, to its inputs. `prepare` gets the job's environment.
     """
 
-    def __init__(self, lab, awx, template, hosts, credentials, extra_vars=None, prepare=None, **options):
+    def __init__(self, lab, awx, template, hosts, credentials, extra_vars=None, prepare=None, limit="all", **options):
         self._lab, self.lines, self._cancel = lab, [], threading.Event()
         self.name, self.artifacts = template["name"], {}
         self._directory = directory = Path(tempfile.mkdtemp(prefix="job-", dir=lab.directory))
@@ -41,8 +41,9 @@ class Job:
             private_data_dir=str(directory),
             playbook=template["playbook"],
             inventory={"clusters": {"hosts": hosts}},
-            extravars=json.loads(template.get("extra_vars") or "{}") | (extra_vars or {}),
+            extravars={"awx_user_name": "ana"} | json.loads(template.get("extra_vars") or "{}") | (extra_vars or {}),
             envvars=env,
+            limit=limit,
             event_handler=self._take,
             cancel_callback=self._cancel.is_set,
             settings={"pexpect_timeout": 0.2},
@@ -93,14 +94,14 @@ def _credential_type(awx, name):
 def answered(awx, template, **answers):
     """Return a survey's extra variables. What is not answered comes as empty text."""
     questions = {item["variable"]: item for item in awx.surveys[template["id"]]["spec"]}
-    given = {f"nodepool_{name}": value for name, value in answers.items()}
-    assert {name for name, item in questions.items() if item["required"]} <= given.keys() <= questions.keys()
+    given = {f"nodepool_survey_{name}": value for name, value in answers.items()}
+    assert given.keys() <= questions.keys()
     return dict.fromkeys(questions, "") | given
 
 
-def walk(awx, start_job, extra_vars, approve):
+def walk(awx, workflow, start_job, extra_vars, approve):
     """Follow the workflow as AWX does. Return each node's identifier with its job, or with the approval's answer."""
-    nodes = awx.all("workflow_job_template_node")
+    nodes, extra_vars = awx.nodes_of(workflow), json.loads(workflow["extra_vars"]) | extra_vars
     children = [child for node in nodes for way in ("success", "failure") for child in awx.linked(node, f"{way}_nodes")]
     following, artifacts, path = [node for node in nodes if node not in children], {}, {}
     while following:

@@ -36,7 +36,8 @@ def play(members, rules, outcomes):
         ({"a": State.CURRENT, "c": State.DEFERRED}, Rules(), {}, ["b", "def"]),
         ({}, Rules(size=2, max_failures="100%"), {"a": State.FAILED}, ["a"]),
         ({}, Rules(size=2), {"a": State.BY_HAND}, ["a"]),
-        ({}, Rules(size=2), {"a": State.PAUSED}, ["a", "bc", "de", "f"]),
+        ({}, Rules(size=2), {"a": State.PAUSED}, ["a"]),
+        ({}, Rules(size=2), {"c": State.PAUSED}, ["a", "bc"]),
         ({}, Rules(size=2), {"b": State.FAILED}, ["a", "bc"]),
         ({}, Rules(size=2), {"b": State.RUNNING}, ["a", "bc"]),
         ({}, Rules(size=2, max_failures=1), {"b": State.FAILED, "d": State.FAILED}, ["a", "bc", "de"]),
@@ -52,6 +53,23 @@ def test_production_waits_for_staging_whose_window_is_closed():
     members = [Member("production", State.PLANNED, rank=2), Member("staging", State.DEFERRED, rank=1)]
 
     assert play(members, Rules(), {}) == []
+
+
+def test_each_kind_of_work_has_its_own_canary():
+    kinds = {"a": ["create"], "b": ["create"], "c": ["create", "replace"], "d": ["replace"]}
+
+    def members():
+        return [Member(name, State.PLANNED, kinds=own) for name, own in kinds.items()]
+
+    assert play(members(), Rules(), {}) == ["a", "c", "bd"]
+    assert play(members(), Rules(max_failures="100%"), {"c": State.FAILED}) == ["a", "c"]
+
+
+@pytest.mark.parametrize(("state", "started"), [(State.PLANNED, ["b"]), (State.DEFERRED, [])])
+def test_what_an_earlier_run_began_must_finish_first(state, started):
+    members = [Member("a", State.PLANNED), Member("b", state, begun=True)]
+
+    assert play(members, Rules(), {"b": State.PAUSED}) == started
 
 
 @pytest.mark.parametrize("seed", range(50))
@@ -79,5 +97,5 @@ def test_a_message_stays_text_in_the_table_and_on_the_page():
     table = run_table("Fleet", [Member("shop", State.FAILED, detail="\x1b[2J<script>alert(1)</script>")])
 
     assert "\x1b" not in "".join(table.lines())
-    assert "<script>" not in table.page("now")
-    assert "&lt;script&gt;" in table.page("now")
+    assert "<script>" not in table.page("now", {})
+    assert "&lt;script&gt;" in table.page("now", {})

@@ -37,7 +37,7 @@ def test_names_and_messages_stay_text(tmp_path):
     report = Report(str(tmp_path), Run(cluster=EVIL, secrets={"hunter2"}), EVIL, EVIL)
     report.note_plan(plan_of(EVIL), difference=[{"field": EVIL, "blue": EVIL, "green": {EVIL: 1}}])
     report.observe(Snapshot({}))
-    report.write(EVIL, {"seconds": {EVIL: 1}}, f"{EVIL} hunter2")
+    report.write(EVIL, EVIL, {"seconds": {EVIL: 1}}, f"{EVIL} hunter2")
     tags, texts, parser = [], [], HTMLParser()
     parser.handle_starttag = lambda tag, attributes: tags.extend([tag, *dict(attributes)])
     parser.handle_data = texts.append
@@ -61,15 +61,15 @@ def test_a_later_phase_keeps_the_plan_that_was_approved(tmp_path):
     first = report_in(tmp_path)
     first.note_plan(plan_of("web"))
     first.observe(Snapshot({}))
-    first.write("drain under way", None, "")
+    first.write("drain under way", "drain under way", None, "")
 
     resumed = report_in(tmp_path)
     resumed.note_plan(Plan())
-    resumed.write("finished", None, "")
+    resumed.write("finished", "finished", None, "")
 
     data = json.loads((tmp_path / "shop.json").read_text())
     assert (data["state"], data["plan"]["workloads"][0]["name"]) == ("finished", "web")
-    assert report_in(tmp_path, green="another").write("finished", None, "") == {}
+    assert report_in(tmp_path, green="another").write("finished", "finished", None, "") == {}
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_a_damaged_report_is_replaced(tmp_path, text):
     report = report_in(tmp_path)
     report.note_plan(plan_of("web"))
 
-    report.write("planned", None, "")
+    report.write("planned", "planned", None, "")
 
     assert json.loads((tmp_path / "shop.json").read_text())["state"] == "planned"
 
@@ -93,7 +93,7 @@ def test_a_report_that_cannot_be_written_is_only_a_warning(tmp_path):
     report = report_in(tmp_path, run)
     report.note_plan(plan_of("web"))
 
-    assert report.write("planned", None, "") == {}
+    assert report.write("planned", "planned", None, "") == {}
     assert "could not be written" in run.warnings[0]
     assert [path.name for path in tmp_path.iterdir()] == ["shop.json"]
 
@@ -101,20 +101,20 @@ def test_a_report_that_cannot_be_written_is_only_a_warning(tmp_path):
 def test_a_report_past_the_limit_of_input_files_is_still_updated(tmp_path):
     first = report_in(tmp_path)
     first.note_plan(plan_of("web"), padding="x" * MAX_BYTES)
-    first.write("planned", None, "")
+    first.write("planned", "planned", None, "")
 
-    assert report_in(tmp_path).write("finished", None, "")
+    assert report_in(tmp_path).write("finished", "finished", None, "")
     assert json.loads((tmp_path / "shop.json").read_text())["state"] == "finished"
 
 
 def test_the_note_of_a_refusal_goes_once_a_run_is_accepted(tmp_path):
     report = report_in(tmp_path)
     report.note_plan(plan_of("web"))
-    report.write("finished", None, "")
+    report.write("finished", "finished", None, "")
     before = (tmp_path / "shop.html").read_text()
 
-    note_last_run(str(tmp_path), "shop", "invalid", "a bad variable")
+    note_last_run(str(tmp_path), "shop", "invalid", "invalid", "a bad variable")
     assert "a bad variable" in (tmp_path / "shop.html").read_text()
 
-    note_last_run(str(tmp_path), "shop", "", "")
+    note_last_run(str(tmp_path), "shop", "", "", "")
     assert (tmp_path / "shop.html").read_text() == before

@@ -22,7 +22,7 @@ def holding(text):
 def test_a_stored_record_of_format_1_is_read_whole():
     record = decode(STORED)
 
-    assert asdict(record) | {"format": 1, "notes": FIELDS["notes"]} == FIELDS
+    assert asdict(record) | {"format": 1, "notes": FIELDS["notes"]} == FIELDS | {"approve_before": [], "approvals": []}
     assert asdict(record.notes).items() >= (FIELDS["notes"] | {"resident": {}}).items()
     assert record.describe() == "small to large (drain done)"
     assert record.current_batch.green.machine_type == "b3-32"

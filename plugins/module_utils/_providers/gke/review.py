@@ -92,7 +92,7 @@ class Review:
         if zones := self.catalogue.zones_without(pool):
             cause = f"Compute Engine does not know machine type {pool.machine_type} in {some(zones)}."
             remedy = "Check its spelling, or set locations to zones that have it."
-            yield Finding("warning", "gke_machine_type", f"Pool {pool.name}", cause, remedy)
+            yield Finding("blocked", "gke_machine_type", f"Pool {pool.name}", cause, remedy)
 
     def _quota(self, pool: Pool) -> Iterator[Finding]:
         added = self._added(pool)

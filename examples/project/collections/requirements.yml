@@ -1,0 +1,5 @@
+---
+collections:
+  - name: https://git.example.org/platform/nodepool.git
+    type: git
+    version: main

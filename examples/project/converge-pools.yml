@@ -1,0 +1,3 @@
+---
+- name: Run converge_pools
+  ansible.builtin.import_playbook: bluegreen.nodepool.converge_pools

@@ -1,0 +1,3 @@
+---
+- name: Run migrate_pool
+  ansible.builtin.import_playbook: bluegreen.nodepool.migrate_pool

@@ -1,0 +1,3 @@
+---
+- name: Run scale_pool
+  ansible.builtin.import_playbook: bluegreen.nodepool.scale_pool
