@@ -8,7 +8,7 @@ from lab.standins import STAND_INS
 DETACHED = Cut("after", Write("pod of web: detach", 1))
 SAMPLES = {
     "migration": [DETACHED, Cut("before", Write("record: finished begins", 1))],
-    "rollback": [Cut("after", Write("pod of db: eviction", 1)), Cut("before", Write("configmaps: DELETE", 1))],
+    "rollback": [Cut("after", Write("pod of db: eviction", 1)), Cut("before", Write("record: rolled_back begins", 1))],
 }
 
 
