@@ -21,7 +21,7 @@ help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "%-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 demo: $(TOOLS) ## Migrate a pool in the lab, on PROVIDER's stand-in; PROVIDER=fleet converges three
-	@$(LAB) -m $(if $(filter fleet,$(PROVIDER)),lab.fleet_demo,lab.demo $(PROVIDER))
+	@$(LAB) -m $(if $(filter fleet,$(PROVIDER)),lab.fleet_demo,lab.demo $(PROVIDER) $(if $(CHARTS),--charts "$(CHARTS)"))
 
 lab: $(TOOLS) ## Keep the demo's cluster up until Ctrl-C
 	@$(LAB) -m lab.demo $(PROVIDER) --stay

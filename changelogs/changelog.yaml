@@ -19,6 +19,8 @@ releases:
         - A change in place is blocked if a new ``NoExecute`` taint would evict pods,
           or a changed label would leave a Service or a workload without a node. Drain
           the nodes or change the workloads first, or migrate to a new pool.
+        - A descheduler, a rollout that has passed its deadline, and a template that
+          admission refuses block the plan. Mend them as the plan says.
         - A gate follows only a redirect that keeps the path. Give it the final URL.
         - A job refuses nodes that another job's unfinished work holds. Finish that
           work, or run the command that the message gives.
@@ -30,6 +32,8 @@ releases:
           is blocked too.
         - A migration fails once if something else deletes blue during the drain.
           Check the workloads, and run it again.
+        - A pod whose ``restartPolicy`` is not ``Always`` is waited for, whoever owns
+          it. To evict it, replace its ``downtime`` consent with ``interrupt``.
         - A removal is blocked by data in a writable ``hostPath``, and by a bound
           local volume that no pod uses. Move the data, or add ``local_data:NAMESPACE/NAME``.
         - A removal is blocked by skipped pods, by the last endpoints of a DaemonSet's
@@ -45,9 +49,18 @@ releases:
         - A variable that seems to narrow a job and does not, such as ``nodepool_selector``
           for ``migrate_pool``, is an error with ``-e`` and a warning otherwise. Take
           it off the command line.
+        - A well-known database image behind a Service, with no lasting volume, blocks
+          as ``local_data`` too.
+        - An ``emptyDir`` at ``/data`` or ``/var/lib/APP`` of a pod with no claim
+          blocks, whatever its owner. Give it a claim, add ``local_data:NAMESPACE/NAME``,
+          or name the volume in the pod's ``safe-to-evict-local-volumes`` annotation.
+          The warning ``scratch_data`` is gone.
         - An empty kubeconfig, context, host, pool, node list, selector, group, provider
           location, ``nodepool_hosts`` or ``--limit`` is an error. Leave it out, or
           write ``default(omit, true)``. On AWX, run ``awx/configure.yml`` again.
+        - Apply ``rbac/nodepool.yml`` again, so that runs can read events and the
+          policies of networks and meshes. Bind the new ``bluegreen-nodepool-rehearsal``
+          for dry runs of new pods.
         - GKE's ``config.metadata`` is stored and shown as digests. To resume a migration
           before green exists, give ``nodepool_green_spec`` again.
         - Maintenance refuses an unfinished batch of another revision or selection,
@@ -77,6 +90,8 @@ releases:
         - '``rollback_pool`` refuses to name other pools than those of the unfinished
           migration. Use the command that it prints.'
       bugfixes:
+        - A Deployment whose pods admission will not let be changed moves one at a
+          time.
         - A command that a failed run prints never does more than the one that was
           typed.
         - A detached canary that goes unready is evicted once its successor serves,
@@ -87,6 +102,8 @@ releases:
           each.
         - A hold reopens the nodes with no cloud and no record, leaves the cordons
           of other jobs, and waits up to 5 s for evicted lone pods to get their node.
+        - A pod with no readiness probe behind a Service must run for 10 s before
+          it counts.
         - A rollback gives a green that existed before its size back, and leaves it
           its pods.
         - A run holds at once when green vanishes.
@@ -95,12 +112,18 @@ releases:
           it.
         - Maintenance goes on without a Node that was deleted, and names workloads
           that end up on one node.
+        - Pods leave their Services first beside Cilium, Istio, GKE and the like,
+          unless a policy really selects them.
         - Pods that move during retire are soaked, and are in the summary.
         - Restarts during a gap that the run opened, and unrelated failed Jobs, no
           longer fail a run.
+        - Scratch directories and injected sidecars no longer block a StatefulSet,
+          and a sidecar's probe or hook no longer hides the app's lack of one.
         - The error and the report keep the cause of a failure. The report is kept
           up after Ctrl-C or a bad variable, and at any size.
+        - The plan no longer advises a second replica for a workload that keeps data.
         - '``default(omit)`` leaves a variable unset.'
+        - '``nodepool_size: auto`` never puts all replicas on one node.'
       major_changes:
         - '``node_pool`` and ``node_drain`` take the option ``migration``, which makes
           the task a phase of a migration with its record, lock, gates, hold and rollback.
@@ -110,13 +133,21 @@ releases:
           that bind every run. AWX has workflows with an approval for converge and
           for maintenance too, and each refuses work that its plan did not show.'
       minor_changes:
+        - A blocked plan prints once and last, with every blocker. The summary says
+          where the pods went.
+        - A lone pod needs no consent while other workloads keep its Services going,
+          and nor does one of GKE's own add-ons.
+        - Consented gaps come last, one namespace at a time.
         - Each kind of work has its own canary, and ``nodepool_wave_pause`` is a bake
           time between waves.
         - Each migration keeps a report of its own, and a rollback leaves its record.
         - Health includes the ready endpoints of Services, and workloads that came
           to blue after the baseline.
+        - Karpenter's nodes are shielded during a drain.
         - Reports and artifacts have an ``outcome``, and ``nodepool_fail_on`` fails
           a run for drift, attention, a pause or a warning.
+        - The consent ``pause`` covers the restart of all lone background controllers.
+          The line to paste has no glob and no ``unschedulable``.
         - The plan names each rule, consent and ignore entry that matches nothing,
           and the rule that each workload got.
         - '``examples/split-pool.yml`` splits a pool with the plain modules, and can
@@ -141,4 +172,5 @@ releases:
       - approvals.yml
       - joined-modules.yml
       - no-harm.yml
+      - real-clusters.yml
     release_date: '2026-12-29'

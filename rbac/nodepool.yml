@@ -19,7 +19,7 @@ rules:
     resources: [services, persistentvolumeclaims, persistentvolumes]
     verbs: [list, watch]
   - apiGroups: [""]
-    resources: [namespaces, resourcequotas, limitranges]
+    resources: [namespaces, resourcequotas, limitranges, events]
     verbs: [list]
   - apiGroups: [apps]
     resources: [deployments, replicasets, statefulsets, daemonsets]
@@ -50,6 +50,46 @@ rules:
     verbs: [list]
   - apiGroups: [apiregistration.k8s.io]
     resources: [apiservices]
+    verbs: [list]
+  # The policies that may select a pod by the label which takes it out of its Services.
+  - apiGroups: [cilium.io]
+    resources: [ciliumnetworkpolicies, ciliumclusterwidenetworkpolicies, ciliumegressgatewaypolicies]
+    verbs: [list]
+  - apiGroups: [consul.hashicorp.com]
+    resources: [serviceintentions]
+    verbs: [list]
+  - apiGroups: [crd.antrea.io]
+    resources: [networkpolicies, clusternetworkpolicies, clustergroups, groups, egresses]
+    verbs: [list]
+  - apiGroups: [crd.projectcalico.org]
+    resources: [networkpolicies, globalnetworkpolicies]
+    verbs: [list]
+  - apiGroups: [k8s.ovn.org]
+    resources: [egressips, egressqoses]
+    verbs: [list]
+  - apiGroups: [kuma.io]
+    resources: [meshtrafficpermissions, trafficpermissions]
+    verbs: [list]
+  - apiGroups: [networking.gke.io]
+    resources: [fqdnnetworkpolicies, redirectservices]
+    verbs: [list]
+  - apiGroups: [networking.istio.io]
+    resources: [sidecars, envoyfilters, destinationrules, gateways]
+    verbs: [list]
+  - apiGroups: [networking.k8s.aws]
+    resources: [applicationnetworkpolicies, clusternetworkpolicies]
+    verbs: [list]
+  - apiGroups: [policy.linkerd.io]
+    resources: [servers]
+    verbs: [list]
+  - apiGroups: [policy.networking.k8s.io]
+    resources: [adminnetworkpolicies, baselineadminnetworkpolicies, clusternetworkpolicies]
+    verbs: [list]
+  - apiGroups: [security.istio.io]
+    resources: [authorizationpolicies, peerauthentications, requestauthentications]
+    verbs: [list]
+  - apiGroups: [vpcresources.k8s.aws]
+    resources: [securitygrouppolicies]
     verbs: [list]
 ---
 # The record and the lock, in nodepool_namespace.
@@ -85,6 +125,23 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [delete]
+  # With these two, pods can be detached and re-attached under OwnerReferencesPermissionEnforcement, as on OpenShift.
+  - apiGroups: [apps]
+    resources: [replicasets/finalizers]
+    verbs: [update]
+---
+# Only for the plan's dry runs of new pods. RBAC cannot limit a right to dry runs, so this lets its holder run any pod.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bluegreen-nodepool-rehearsal
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies]
+    verbs: [get]
 ---
 # Only on OVHcloud, whose pools are objects in the cluster.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -14,13 +14,11 @@ from ._values import count, one_line, parse_choice, some
 
 Verdict = Literal["blocked", "warning"]
 
-_CAUSES_SHOWN = {"blocked": 10, "warning": 2}
-_MOST_CONSENTS_BY_NAME = 10
-# It blocks only once the consent `unschedulable` is given, so its own consent is offered along with that.
-OFFERED = "budget_stranded"
+_WARNINGS_SHOWN = 2
 
 CONSENT_KINDS = (
     "downtime",
+    "pause",
     "unmanaged_pods",
     "local_data",
     "left_behind",
@@ -31,6 +29,7 @@ CONSENT_KINDS = (
     "irreversible_cordon",
     "drift",
     "downgrade",
+    "other_evictor",
 )
 
 
@@ -45,6 +44,8 @@ class Finding:
     """The entry of `nodepool_allow` that turns this blocker into a warning."""
     command: str | None = None
     """A shell command that mends it."""
+    quiet: bool = False
+    """It asks nothing of its reader, so only the report has it."""
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,9 @@ class Consents:
         return cls(tuple(entries))
 
     def allow(self, kind: str, *names: str) -> bool:
+        kinds = (kind, "downtime") if kind == "pause" else (kind,)
         return any(
-            given == kind and (not pattern or any(fnmatchcase(name, pattern) for name in names))
+            given in kinds and (not pattern or any(fnmatchcase(name, pattern) for name in names))
             for given, pattern in self.entries
         )
 
@@ -102,22 +104,29 @@ def grouped(findings: Sequence[Finding]) -> list[Group]:
 
 
 def consents_needed(findings: Sequence[Finding], given: Consents | None = None) -> list[str]:
-    """The whole value for `allow` that lets these blockers through; empty if no consent would help."""
-    scopes: dict[str, dict[str, None]] = defaultdict(dict)
-    for finding in findings:
-        if finding.consent and (finding.verdict == "blocked" or finding.code == OFFERED):
-            by_name = finding.code == "essential_gap" or finding.consent.startswith("override_budget:")
-            scopes[finding.consent if by_name else finding.consent.partition("/")[0] + "/*"][finding.consent] = None
-    needed = [line for scope, own in scopes.items() for line in ([scope] if len(own) > _MOST_CONSENTS_BY_NAME else own)]
+    """The whole value for `allow`, with no more than was found. It is safe to paste without a second thought."""
+    blocking = (finding.consent for finding in findings if finding.consent and finding.verdict == "blocked")
+    # Each has a remedy, and without that the consent would take an app down.
+    needed = {
+        "pause" if line.startswith("pause:") else line
+        for line in blocking
+        if not line.startswith(("unschedulable", "other_evictor"))
+    }
     kept = [f"{kind}:{pattern}" if pattern else kind for kind, pattern in (given.entries if given else ())]
     return list(dict.fromkeys([*kept, *sorted(needed)])) if needed else []
 
 
 def _group_lines(group: Group) -> Iterator[str]:
     yield f"{group.verdict.upper()} {group.code}"
-    causes, shown = list(group.causes.items()), _CAUSES_SHOWN[group.verdict]
+    causes, is_blocker = list(group.causes.items()), group.verdict == "blocked"
+    shown = len(causes) if is_blocker else _WARNINGS_SHOWN
     for cause, subjects in causes[:shown]:
-        yield f"  {some(subjects, min(shown + 1, 5))}: {cause}"
+        if not is_blocker:
+            yield f"  {some(subjects)}: {cause}"
+            continue
+        *full, last = (subjects[start : start + 4] for start in range(0, len(subjects), 4))
+        yield from (f"  {', '.join(row)}," for row in full)
+        yield f"  {', '.join(last)}: {cause}"
     if rest := [subject for _unused, subjects in causes[shown:] for subject in subjects]:
         yield f"  Likewise {some(rest)}."
     yield f"  -> {group.remedy}"
@@ -127,10 +136,15 @@ def _group_lines(group: Group) -> Iterator[str]:
 def finding_lines(
     findings: Sequence[Finding], given: Consents | None = None, option: str = "nodepool_allow"
 ) -> list[str]:
-    lines = [line for group in grouped(findings) for line in _group_lines(group)]
+    """Blockers last, where a terminal leaves them in sight."""
+    groups = sorted(
+        grouped([item for item in findings if not item.quiet]), key=lambda group: group.verdict == "blocked"
+    )
+    lines = [line for group in groups for line in _group_lines(group)]
     if needed := consents_needed(findings, given):
-        pending = " (unschedulable leaves pods Pending)" * any(line.startswith("unschedulable") for line in needed)
-        lines += [f"To accept these costs instead of mending them{pending}, set:", f"  {option}: {json.dumps(needed)}"]
+        left = [item for item in findings if item.verdict == "blocked" and not consents_needed([item])]
+        rest = f"{count(len(left), 'blocker')} must be mended. To accept the other" if left else "To accept these"
+        lines += [f"{rest} costs instead of mending them, set:", f"  {option}: {json.dumps(needed)}"]
     # Other people's text is in there, and must not steer the terminal.
     return [" " * (len(line) - len(line.lstrip(" "))) + one_line(line, len(line)) for line in lines]
 
@@ -143,15 +157,18 @@ def refuse_blockers(
 
 
 def verdict_line(findings: Sequence[Finding]) -> str:
-    groups = grouped(findings)
-    blockers = sum(group.verdict == "blocked" for group in groups)
-    warnings = count(len(groups) - blockers, "warning")
+    blockers = sum(finding.verdict == "blocked" for finding in findings)
+    warnings = count(sum(finding.verdict == "warning" and not finding.quiet for finding in findings), "warning")
     return f"Blocked: {count(blockers, 'blocker')}, {warnings}." if blockers else f"Nothing blocks it; {warnings}."
 
 
 def warning_lines(findings: Sequence[Finding]) -> list[str]:
     """One short line for each kind."""
-    warnings = (group for group in grouped(list(dict.fromkeys(findings))) if group.verdict == "warning")
+    warnings = (
+        group
+        for group in grouped([item for item in dict.fromkeys(findings) if not item.quiet])
+        if group.verdict == "warning"
+    )
     return [
         f"warning {group.code}: {some(dict.fromkeys(name for names in group.causes.values() for name in names))}"
         for group in warnings

@@ -165,7 +165,9 @@ class Run:
     def _append(self, kind: str, text: str) -> None:
         if not self.progress_path:
             return
-        line = json.dumps({"kind": kind, "text": one_line(f"{self.topic} {self.masked(text)}", 2000)})
+        line = json.dumps(
+            {"kind": kind, "text": one_line(f"{self.topic} {self.masked(text)}", 2000 if kind == "status" else 100_000)}
+        )
         # Losing a progress line must not stop a drain.
         with contextlib.suppress(OSError), open(self.progress_path, "a", encoding="utf-8") as file:
             file.write(line + "\n")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ._errors import InputError
@@ -11,12 +11,22 @@ from ._findings import Consents
 from ._kube.client import KubeClient
 from ._kube.cluster import Cluster
 from ._kube.connection import Connection, connection_from, names_a_cluster, unstated
+from ._kube.snapshot import WorkloadId
 from ._options.settings import Settings
 from ._providers.base import ManagedNodes, Provider, ProviderContext
 from ._providers.registry import PROVIDERS, managed_nodes
 from ._run import Deadline, Run
 from ._state.lock import Lock
+from ._workloads.foreign_policies import ForeignPolicies
 from ._workloads.policy import Policy
+
+
+@dataclass
+class Rehearsals:
+    """What the cluster has answered, for the later plans of one call."""
+
+    detach: dict[WorkloadId, str] = field(default_factory=dict)
+    foreign: ForeignPolicies | None = None
 
 
 @dataclass
@@ -27,6 +37,7 @@ class Session:
     cluster_reached: bool = False
     """An earlier task has reached the cluster, so silence is an outage and not a wrong address."""
     cloud_patience: float | None = None
+    rehearsals: Rehearsals = field(default_factory=Rehearsals)
 
     def label(self, option: str) -> str:
         """The name under which the user gave this option."""

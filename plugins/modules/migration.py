@@ -48,6 +48,10 @@ outcome:
   description: V(planned), V(blocked), V(paused), V(held), V(rolled_back), V(finished), V(unchanged) or V(invalid).
   returned: always
   type: str
+brief:
+  description: One sentence in place of the message, since the progress lines have shown the blockers.
+  returned: with a blocked plan
+  type: str
 terms:
   description: The pools, sizes, consents and soak that the plan is for, as O(approved_plan) takes them.
   returned: with a plan

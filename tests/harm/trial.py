@@ -99,7 +99,8 @@ class Trial:
 def printed_consents(run):
     """What the failed tasks offer: `plan.allow`, or the line to paste."""
     offered = []
-    for result in (result for result in run.results if result["failed"]):
+    results = (item for result in run.results for item in (result, *result.get("results", ())))
+    for result in (result for result in results if result.get("failed") or "brief" in result):
         plan = result.get("plan")
         offered += plan.get("allow", []) if isinstance(plan, dict) else []
         for line in re.findall(r"allow: (\[.*\])", str(result.get("msg", ""))):

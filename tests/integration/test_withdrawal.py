@@ -97,8 +97,9 @@ def test_withdrawn_pod_serves_again_when_its_successor_fails_or_the_drain_is_und
 
 
 @pytest.mark.slow
-def test_no_label_is_removed_beside_policies_that_the_drain_cannot_read(lab):
-    version = {"name": "v2", "served": True, "storage": True, "schema": {"openAPIV3Schema": {"type": "object"}}}
+def test_a_label_stays_only_where_a_networks_own_policy_selects_by_it(lab):
+    schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    version = {"name": "v2", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
     names = {"kind": "CiliumNetworkPolicy", "plural": "ciliumnetworkpolicies"}
     definition = {
         "apiVersion": "apiextensions.k8s.io/v1",
@@ -106,12 +107,14 @@ def test_no_label_is_removed_beside_policies_that_the_drain_cannot_read(lab):
         "metadata": {"name": "ciliumnetworkpolicies.cilium.io"},
         "spec": {"group": "cilium.io", "scope": "Namespaced", "names": names, "versions": [version]},
     }
-    cluster(lab, definition, deployment("web"), service("web"))
+    cluster(lab, definition, deployment("web"), service("web"), deployment("free"), service("free"))
     lab.wait_for(lambda: lab.api.find("apiservices", "v2.cilium.io"), "the API group")
+    policy = {"apiVersion": "cilium.io/v2", "kind": "CiliumNetworkPolicy", "metadata": {"name": "web"}}
+    lab.apply(policy | {"spec": {"endpointSelector": {"matchLabels": {"k8s:app": "web"}}}})
 
     tasks = [{f"bluegreen.nodepool.{module}": DRAIN} for module in ("drain_plan_info", "node_drain")]
     plan, _ = lab.tasks(tasks).succeeded().results
 
     assert warned(plan) == {"web"}
-    assert withdrawals(lab) == {}
+    assert [name.partition("-")[0] for name in withdrawals(lab)] == ["free"]
     assert lab.nodes_of("web") == {"green-1"}

@@ -6,7 +6,7 @@ import sys
 
 import yaml
 
-from lab import Lab
+from lab import Lab, charts
 from lab.manifests import deployment, service, statefulset
 from lab.runs import HOST
 from lab.standins import STAND_INS, stand_in
@@ -83,6 +83,23 @@ def demonstrate(lab, provider, variables):
         sys.exit("The second run should have succeeded without a change.")
 
 
+def demonstrate_charts(lab, provider, directory):
+    variables = charts.seed(lab, provider, directory)
+    heading("ansible-playbook migrate-pool.yml --check")
+    plan = next(
+        item["plan"]
+        for item in lab.start_playbook("migrate-pool.yml", variables, "--check").follow().results
+        if "plan" in item
+    )
+    heading("The same without --check, and with the line pasted")
+    if lab.start_playbook("migrate-pool.yml", variables | {"nodepool_allow": plan["allow"]}).follow().rc:
+        sys.exit("The migration failed.")
+    print(lab.referee.table())
+    if found := list(charts.faults(lab, plan)):
+        sys.exit(f"\nFailed: {'; '.join(found)}.")
+    print("\nBlue is gone. Only the workloads that the plan named went dark, and no pod was killed with its node.")
+
+
 def stay(lab, provider, variables):
     inventory = lab.directory / "inventory.yml"
     inventory.write_text(yaml.safe_dump({"clusters": {"hosts": {HOST: lab.variables() | variables}}}))
@@ -105,10 +122,14 @@ def main():
     parser = argparse.ArgumentParser(prog="make demo")
     parser.add_argument("provider", metavar="PROVIDER", choices=sorted(STAND_INS))
     parser.add_argument("--stay", action="store_true", help="leave the cluster up instead of migrating it")
+    parser.add_argument("--charts", metavar="DIRECTORY", help="migrate the manifests in it instead")
     options = parser.parse_args()
     print(f"Starting a Kubernetes control plane with simulated nodes and the {options.provider} stand-in", flush=True)
     with Lab(start_seconds=1, stop_seconds=0.5) as lab, stand_in(options.provider, lab) as provider:
-        (stay if options.stay else demonstrate)(lab, provider, seed(lab, provider))
+        if options.charts:
+            demonstrate_charts(lab, provider, options.charts)
+        else:
+            (stay if options.stay else demonstrate)(lab, provider, seed(lab, provider))
         lab.raise_errors()
 
 

@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 
 from lab.objects import belongs_to_node, full_name, is_serving, is_tenant, node_of
 
+WORKLOAD = "referee.lab.test/workload"  # for pods whose label `app` is not their workload's alone
+
 
 @dataclass
 class Score:
@@ -27,6 +29,7 @@ class Score:
 def workload_of(item):
     metadata = item["metadata"]
     app, namespace = metadata.get("labels", {}).get("app"), metadata.get("namespace", "default")
+    app = metadata.get("annotations", {}).get(WORKLOAD, app)
     return app if app is None or namespace == "default" else f"{namespace}/{app}"
 
 

@@ -105,8 +105,13 @@ class Run:
 
     @property
     def results(self):
-        """Each finished task's result, as `register` would hold it. Those that only pass on artifacts are left out."""
-        return [event["result"] for event in self.events if not event["action"].endswith("set_stats")]
+        """Each finished task's result, as `register` would hold it. Those that only pass one on are left out."""
+        passing_on = ("set_stats", "Stop at the blockers above")
+        return [
+            event["result"]
+            for event in self.events
+            if not (event["action"].endswith(passing_on) or event["task"].endswith(passing_on))
+        ]
 
     @property
     def result(self):

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from functools import cached_property
+from itertools import product
 
 from .._kube import kinds
 from .._kube.objects import Budget, Pod
+from .._kube.selectors import matches
 from .._kube.snapshot import Snapshot, Workload
-from .._values import parse_time
+from .._values import at, parse_time
 from .._workloads.classify import Method, Tier, classify, classify_all, held_volumes, needs_no_second_pod
+from .._workloads.cover import peers
 from .._workloads.policy import Policy
-from .._workloads.withdraw import withdrawal
+from .._workloads.withdraw import withdrawal, withdrawal_seconds
 from .answers import Answer
 from .memory import Memory
 from .moves import Action, Decision, Move, Wait, WaitState
@@ -67,6 +71,8 @@ class _Decider:
         self.tier = min((status.item.tier for status in statuses if status.item.leaving), default=Tier.ORDINARY)
         self.going = {pod.uid for status in statuses for pod in status.going}
         self.busy_budgets = set(memory.busy_budgets)
+        self.gap_namespace: str | None = None
+        """The one whose gaps this decision opens."""
 
     def wait(self, state: WaitState, reason: str, *pods: Pod) -> None:
         self.decision.waits.append(Wait(state, reason, pods))
@@ -106,10 +112,12 @@ class _Decider:
         if self.memory.returns[status.id] >= MAX_RETURNS:
             reason = f"new pods of {status.id} keep landing on cordoned nodes; narrow its tolerations or nodeName"
             self.wait(WaitState.HOPELESS, reason, *attached)
-        elif item.tier > self.tier:
+        elif item.tier is Tier.GAP and (reason := self._why_no_gap_yet(status)):
+            self.wait(WaitState.QUEUED, f"{status.id} has its gap {reason}", *attached)
+        elif item.tier > self.tier and item.tier is not Tier.GAP:
             self.wait(WaitState.QUEUED, f"{status.id} leaves after the pods that rely on it", *attached)
         elif self.snapshot.rolling_out(item.workload) and all(pod.ready for pod in attached):
-            self.wait(WaitState.HELD, f"{status.id} is in the middle of a rollout", *attached)
+            self.wait(WaitState.HELD, f"{status.id} is in the middle of a rollout; finish or undo that", *attached)
         elif item.method is Method.SURGE:
             self._surge(status, attached)
         elif item.method is Method.RESTART:
@@ -119,6 +127,22 @@ class _Decider:
         else:
             for pod in attached:
                 self._evict(status, pod)
+
+    def _why_no_gap_yet(self, status: WorkloadStatus) -> str:
+        """So that it comes back to a quiet cluster. Pods that cannot start without it must not wait for it in turn."""
+        if any(_needs_beside(other, status) for other in self._unsettled if other is not status):
+            return ""
+        if self._unsettled:
+            return "once the rest has moved and serves"
+        return "" if self.gap_namespace in (None, status.id.namespace) else f"after those of {self.gap_namespace}"
+
+    @cached_property
+    def _unsettled(self) -> list[WorkloadStatus]:
+        return [
+            status
+            for status in self.statuses
+            if status.is_short(self.memory) or (status.item.leaving and status.item.tier < Tier.GAP)
+        ]
 
     def _await_end(self, pod: Pod) -> None:
         node = self.snapshot.get(kinds.NODES, pod.node)
@@ -138,7 +162,7 @@ class _Decider:
         """Its last pod has gone or is going: the move ends when the replacement is as good."""
         if status.id not in self.memory.touched or status.id in self.memory.parked:
             return
-        if len(status.available) < status.floor and not needs_no_second_pod(status.item.workload):
+        if status.is_short(self.memory):
             self.wait(WaitState.MOVING, status.shortfall())
             return
         unchecked = status.item.rule.ready_check and status.id not in self.memory.verified
@@ -178,9 +202,8 @@ class _Decider:
                     return
             elif pod.detachment is None or (status.item.rule.has_commands and status.going):
                 self.wait(WaitState.QUEUED, f"{pod.key} awaits its turn", pod)
-            elif (
-                pod.withdrawn
-                and self.now < self.memory.withdrawn_at.get(pod.uid, self.now) + self.policy.endpoint_drain
+            elif pod.withdrawn and self.now < self.memory.withdrawn_at.get(pod.uid, self.now) + withdrawal_seconds(
+                pod, self.policy
             ):
                 self.wait(WaitState.MOVING, f"{pod.key} has left its Services and is finishing its requests", pod)
             elif not pod.withdrawn and (labels := withdrawal(pod, status.item, self.snapshot, self.policy).labels):
@@ -202,7 +225,7 @@ class _Decider:
             if spare and pod.uid not in self.memory.refusals:
                 self._evict(status, pod)
             elif self.snapshot.rolling_out(status.item.workload) or not self._is_wanted(pod):
-                self.wait(WaitState.HELD, f"{status.id} is in the middle of a rollout", pod)
+                self.wait(WaitState.HELD, f"{status.id} is in the middle of a rollout; finish or undo that", pod)
             elif pod.ready and slots <= 0:
                 self.wait(WaitState.QUEUED, f"{status.id} may surge by {status.item.max_surge}", *attached[index:])
                 return
@@ -253,7 +276,7 @@ class _Decider:
         if not pod.ready:
             return (WaitState.QUEUED, f"{status.id} moves one pod at a time") if status.going else None
         if self.snapshot.rolling_out(workload):
-            return WaitState.HELD, f"{status.id} is in the middle of a rollout"
+            return WaitState.HELD, f"{status.id} is in the middle of a rollout; finish or undo that"
         if len(status.available) < status.floor or status.going:
             unsettled = status.serving - len(status.available)
             fresh = len(budgets) == 1 and self.memory.spent.get(budgets[0].key) != budgets[0].version
@@ -262,13 +285,42 @@ class _Decider:
                 return WaitState.MOVING, status.shortfall()
         if blocker := _ordered_blocker(workload, pod):
             return WaitState.HELD, f"{status.id} would not recreate {pod.name} while {blocker.name} is not Ready"
+        return self._objection_of_last_pod(status, pod)
+
+    def _objection_of_last_pod(self, status: WorkloadStatus, pod: Pod) -> tuple[WaitState, str] | None:
+        item, workload = status.item, status.item.workload
         consented = item.gap or self.policy.consents.allow("downtime", status.id.key, pod.key)
+        if item.covered:
+            return self._objection_of_services(status, pod, consented)
         if status.available_without(pod) < 1 and not consented and not needs_no_second_pod(workload):
             return (
                 WaitState.HELD,
                 f"{pod.key} is the last serving pod of {status.id} (consent: downtime:{status.id.key})",
             )
         return None
+
+    def _objection_of_services(self, status: WorkloadStatus, pod: Pod, consented: bool) -> tuple[WaitState, str] | None:
+        """A consent is no reason to go together with a peer that this drain has moved."""
+        for service in self.snapshot.services_of(pod):
+            others = peers(service, status.item.workload, self.snapshot)
+            if any(self._serves(peer, service.key) for other in others for peer in other.pods):
+                continue
+            if any(
+                other.id in self.memory.touched or self.going & {peer.uid for peer in other.pods} for other in others
+            ):
+                return WaitState.MOVING, f"{pod.key} awaits another endpoint of Service {service.key}"
+            if not consented:
+                return (
+                    WaitState.HELD,
+                    f"{pod.key} is the last endpoint of {service.key} (consent: downtime:{status.id.key})",
+                )
+        return None
+
+    def _serves(self, pod: Pod, service: str) -> bool:
+        if not pod.ready or pod.uid in self.going or self.memory.is_going(pod, self.now):
+            return False
+        status = next((status for status in self.statuses if pod in status.live), None)
+        return pod.uid in self.snapshot.ready_endpoints.get(service, ()) and (not status or pod.uid in status.available)
 
     def _take_slot(self, status: WorkloadStatus, pods: list[Pod]) -> bool:
         stateful = status.item.stateful
@@ -299,6 +351,7 @@ class _Decider:
         if not refusal or refusal.worth_retrying(pod, budgets, self.now) or self._may_override(status, pod):
             return False
         reason = budgets[0].summary if refusal.answer is Answer.BUDGET and budgets else f"{pod.key}: {refusal.reason}"
+        reason += f" (consent: override_budget:{status.id.key})" if refusal.by_budget else ""
         self.wait(WaitState.HOPELESS if refusal.hopeless else WaitState.HELD, reason, pod)
         return True
 
@@ -321,7 +374,17 @@ class _Decider:
             self.decision.moves.append(Move(action, status, pod, tuple(budgets)))
             self.busy_budgets.update(budget.key for budget in budgets)
             self.going.add(pod.uid)
+            self.gap_namespace = status.id.namespace if item.tier is Tier.GAP else self.gap_namespace
             status.note_eviction(pod)
+
+
+def _needs_beside(seeker: WorkloadStatus, sought: WorkloadStatus) -> bool:
+    """By a required affinity, or a volume that both mount."""
+    for pod, theirs in product(seeker.item.workload.pods[:1], sought.to_move[:1]):
+        terms = at(pod.spec, "affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution") or ()
+        if any(matches(term.get("labelSelector"), theirs.labels) for term in terms) or {*pod.claims} & {*theirs.claims}:
+            return True
+    return False
 
 
 def _ordered_blocker(workload: Workload, pod: Pod) -> Pod | None:

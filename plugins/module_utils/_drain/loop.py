@@ -5,16 +5,19 @@ from __future__ import annotations
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from .._errors import NodePoolError
 from .._kube import kinds
+from .._kube.client import ApiError
 from .._kube.cluster import Cluster
 from .._kube.objects import Node, Pod
 from .._kube.snapshot import Snapshot, WorkloadId
 from .._run import Deadline, Run
-from .._values import count, format_duration, some
-from .._workloads.classify import CORDON_TAINT, DRAIN_TAINT, ignores, pods_to_move
+from .._values import count, format_duration, one_line, some
+from .._workloads.behaviour import CORDON_TAINT
+from .._workloads.classify import DRAIN_TAINT, ignores, pods_to_move
 from .._workloads.policy import Policy
 from .decide import decide, decide_canaries
 from .detach import reattach_all
@@ -29,6 +32,7 @@ _SHORTEST_TICK = 0.03
 _REST_FACTOR = 8
 _STUCK_FOR = 3.0
 _REASONS_SHOWN = 40
+_EVENTS_EVERY = 5.0
 
 Selection = Callable[[Snapshot], Sequence[Node]]
 Decide = Callable[[Snapshot, frozenset[str], Policy, Memory, float], Decision]
@@ -77,6 +81,7 @@ class Drain:
         self._to_move: dict[str, WorkloadId] = {}
         self._extra_taint = False
         self._tenants: dict[str, list[Pod]] = {}
+        self._lacking_since: dict[WorkloadId, float] = {}
 
     def run(self, canary: bool = False, once_closed: Callable[[], None] | None = None) -> DrainResult:
         started = time.monotonic()
@@ -165,6 +170,7 @@ class Drain:
                 self._refuse_lost_nodes(snapshot, names)
                 pause = self._observed(snapshot)
                 self._memory.observe(snapshot, names, now)
+                self._read_refusals(snapshot)
                 decision = decide_next(snapshot, names & batch if batch else names, self._policy, self._memory, now)
                 if decision.done and mover.idle:
                     return
@@ -183,6 +189,21 @@ class Drain:
                 self._cluster.wait(_TICK)
         finally:
             mover.close()
+
+    def _read_refusals(self, snapshot: Snapshot) -> None:
+        """A StatefulSet says only in events why it creates no pod. They are read when one has been missing a while."""
+        moved = filter(None, map(snapshot.workloads.get, self._memory.touched))
+        lacking = {item.id: item for item in moved if item.id.kind == "StatefulSet" and len(item.pods) < item.desired}
+        now = time.monotonic()
+        self._lacking_since = {identity: self._lacking_since.get(identity, now) for identity in lacking}
+        for identity, workload in lacking.items():
+            if workload.owner and now > self._lacking_since[identity] + _EVENTS_EVERY:
+                self._lacking_since[identity] = now
+                path = f"/api/v1/namespaces/{identity.namespace}/events"
+                with suppress(ApiError):
+                    query = f"reason=FailedCreate,involvedObject.uid={workload.owner.uid}"
+                    for event in self._cluster.kube.items(path, fieldSelector=query)[-1:]:
+                        self._memory.creation_refusals[identity] = one_line(event.get("message", ""))
 
     def _observed(self, snapshot: Snapshot) -> str | None:
         try:
@@ -224,6 +245,13 @@ class Drain:
     def _report(self, snapshot: Snapshot, nodes: frozenset[str], decision: Decision, stage: str) -> None:
         left = sum(pod.uid in self._to_move for node in nodes for pod in snapshot.pods_on(node))
         headline = stage or f"{len(self._to_move) - left}/{len(self._to_move)} moved"
+        moved = filter(None, map(snapshot.workloads.get, sorted(self._memory.touched)))
+        if dark := [
+            item.id.key
+            for item in moved
+            if self._memory.floor(item) and item.id.kind not in ("Job", "Pod") and not item.serving
+        ]:
+            headline = f"dark: {some(dark)}; {headline}"
         worst = min((wait.state.value for wait in decision.waits), default=None)
         reasons = dict.fromkeys(wait.reason for wait in decision.waits if wait.state.value == worst)
         more = f" (and {count(len(reasons) - 1, 'other wait')})" if len(reasons) > 1 else ""

@@ -16,7 +16,8 @@ from .._kube.cluster import Cluster
 from .._kube.objects import EXCLUDE_FROM_BALANCERS, PREFIX, Node
 from .._typed import MALFORMED, typed
 from .._values import Json, merged
-from .._workloads.classify import CORDON_TAINT, DRAIN_TAINT
+from .._workloads.behaviour import CORDON_TAINT
+from .._workloads.classify import DRAIN_TAINT
 
 MARKS_ANNOTATION = PREFIX + "marks"
 
@@ -25,11 +26,16 @@ class Mark(StrEnum):
     CORDON = "cordon"
     TAINT = "taint"
     SHIELD = "shield"
+    KARPENTER_SHIELD = "karpenter_shield"
     EXCLUDE = "exclude"
 
 
-SHIELDS = {Mark.SHIELD: "cluster-autoscaler.kubernetes.io/scale-down-disabled"}
+SHIELDS = {
+    Mark.SHIELD: "cluster-autoscaler.kubernetes.io/scale-down-disabled",
+    Mark.KARPENTER_SHIELD: "karpenter.sh/do-not-disrupt",
+}
 """For each autoscaler, a mark of its own and the annotation that keeps it from removing a node."""
+_ONLY_WITH_LABEL = {Mark.KARPENTER_SHIELD: "karpenter.sh/nodepool"}
 
 Originals = dict[str, str | None]
 """For each mark of ours on a node, the value that it replaced."""
@@ -110,6 +116,11 @@ def _value(node: Node, mark: Mark) -> str | None:
     return "true" if present else None
 
 
+def _missing(node: Node, marks: Collection[Mark]) -> list[Mark]:
+    applying = (mark for mark in marks if mark not in _ONLY_WITH_LABEL or _ONLY_WITH_LABEL[mark] in node.labels)
+    return [mark for mark in applying if not is_set(node, mark)]
+
+
 def is_set(node: Node, mark: Mark) -> bool:
     return _value(node, mark) not in (None, "false")
 
@@ -145,7 +156,7 @@ class Marker:
         """Writes only to nodes that need it."""
         todo = [node for node in nodes if self._patch(node, put, lift)]
         if self._journal and put:
-            new = {node.uid: {str(m): _value(node, m) for m in put if not is_set(node, m)} for node in todo}
+            new = {node.uid: {str(m): _value(node, m) for m in _missing(node, put)} for node in todo}
             self._journal.remember_nodes(new)
         if todo:
             with ThreadPoolExecutor(8) as executor:
@@ -180,7 +191,7 @@ class Marker:
             closes = not node.cordoned and (Mark.CORDON in put or Mark.TAINT in put)
             return {"metadata": {"resourceVersion": node.version}, "spec": {"unschedulable": True}} if closes else None
         ours, on_node = self.ours(node), marks_of(node)
-        values: dict[Mark, str | None] = {mark: "true" for mark in put if not is_set(node, mark)}
+        values: dict[Mark, str | None] = dict.fromkeys(_missing(node, put), "true")
         originals = {**{str(mark): ours.get(mark, _value(node, mark)) for mark in values}, **on_node.originals}
         for mark in ours.keys() & set(lift):
             if is_set(node, Mark(mark)):

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 
 from .._kube.objects import Pod
 from .._kube.snapshot import Snapshot, Workload, WorkloadId
-from .._workloads.classify import CORDON_TAINT, ignores
+from .._workloads.behaviour import CORDON_TAINT
+from .._workloads.classify import ignores
 from .answers import Refusal
 
 _SCALED_KINDS = ("Deployment", "ReplicaSet", "StatefulSet")
@@ -42,6 +43,9 @@ class Memory:
     """For each budget, the version that our last eviction has made stale."""
     refusals: dict[str, Refusal] = field(default_factory=dict)
     failed_commands: dict[WorkloadId, Refusal] = field(default_factory=dict)
+    creation_refusals: dict[WorkloadId, str] = field(default_factory=dict)
+    """Why a controller cannot create a pod, where only its events say so."""
+    restarts: dict[str, int] = field(default_factory=dict)
     prepared: dict[str, float] = field(default_factory=dict)
     restarted: set[str] = field(default_factory=set)
     touched: set[WorkloadId] = field(default_factory=set)
@@ -54,6 +58,9 @@ class Memory:
         ready_at, withdrawn_at = {}, {}
         for workload in snapshot.workloads.values():
             for pod in workload.pods:
+                if self.restarts.get(pod.uid, 0) != pod.restarts:  # A quick one may never show as unready.
+                    self.restarts[pod.uid] = pod.restarts
+                    self.ready_at.pop(pod.uid, None)
                 if pod.ready:
                     # Our own clock wherever we saw it happen: a node's may be off, and gives whole seconds.
                     ready_at[pod.uid] = self.ready_at.get(pod.uid, min(pod.ready_since + 1, now) if first_look else now)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._kube import kinds
 from .._kube.objects import Pod
 from .._kube.snapshot import Snapshot
-from .._workloads.classify import Classified, Method
+from .._workloads.classify import Classified, Method, needs_no_second_pod
 from .memory import Memory
 
 
@@ -13,6 +13,7 @@ class WorkloadStatus:
     def __init__(self, item: Classified, snapshot: Snapshot, memory: Memory, now: float) -> None:
         self.item = item
         self.id = item.workload.id
+        self._refusal = memory.creation_refusals.get(self.id)
         self.floor = 0 if item.method is Method.END else memory.floor(item.workload)
         if item.floor_limit is not None:
             self.floor = min(self.floor, item.floor_limit)
@@ -44,6 +45,11 @@ class WorkloadStatus:
         unready = sum(pod.uid not in self.available for pod in self.to_move if pod not in self.detached)
         return len(self.available - {pod.uid for pod in self.detached}) >= max(1, self.floor - unready)
 
+    def is_short(self, memory: Memory) -> bool:
+        """Whether this drain still owes it a pod."""
+        is_awaited = self.id in memory.touched and self.id not in memory.parked
+        return is_awaited and len(self.available) < self.floor and not needs_no_second_pod(self.item.workload)
+
     def available_without(self, pod: Pod) -> int:
         return len(self.available) - (pod.uid in self.available)
 
@@ -60,7 +66,7 @@ class WorkloadStatus:
             pod = max(waited_for, key=lambda pod: (bool(pod.unschedulable or pod.waiting_reason), pod.created))
             return f"{self.id} awaits {pod.name}, which {self._not_yet[pod.uid]}"
         owner = self.item.workload.owner
-        failure = owner.condition("ReplicaFailure").get("message") if owner else None
+        failure = (owner and owner.condition("ReplicaFailure").get("message")) or self._refusal
         return f"{self.id} awaits a new pod" + (f", which cannot be created: {failure}" if failure else "")
 
 

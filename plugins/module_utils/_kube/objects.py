@@ -152,6 +152,7 @@ class Pod(KubeObject):
         self.finished = self.phase in ("Succeeded", "Failed")
         self.ready = self.is_true("Ready") and not self.finished
         self.mirror = "kubernetes.io/config.mirror" in self.annotations
+        self.ends_by_itself = self.spec.get("restartPolicy", "Always") != "Always"
 
     @cached_property
     def ready_since(self) -> float:

@@ -23,10 +23,16 @@ _BUILT_IN = {
     ("batch", "Job"): kinds.JOBS,
 }
 
+# One pod by design, and their operator has moved the work away by the time it lets the pod go.
+HANDED_OVER_KINDS = ("VirtualMachineInstance", "InstanceManager")
+
 
 class WorkloadId(NamedTuple):
     kind: str
-    """`Pod` when it has no controller. A custom kind that shares a built-in one's name carries its group."""
+    """`Pod` when it has no controller, and `Job` for any controller's pods that end by themselves.
+
+    A custom kind that shares a built-in one's name carries its group.
+    """
     namespace: str
     name: str
 
@@ -101,6 +107,8 @@ class Snapshot:
         identity, owner = self._resolve(pod.namespace, pod.controller)
         if identity.kind == "ReplicaSet" and owner and owner.controller:
             return self._resolve(pod.namespace, owner.controller)
+        if pod.ends_by_itself and owner is None and identity.kind not in HANDED_OVER_KINDS:
+            return identity._replace(kind="Job"), None
         return identity, owner
 
     def _resolve(self, namespace: str, reference: Mapping[str, Any]) -> tuple[WorkloadId, Controller | None]:
@@ -126,6 +134,16 @@ class Snapshot:
                     found[identity] = Workload(identity, owner)
                 found[identity].pods.append(pod)
         return found
+
+    @cached_property
+    def _workloads_by_namespace(self) -> dict[str, list[Workload]]:
+        grouped = defaultdict(list)
+        for workload in self.workloads.values():
+            grouped[workload.id.namespace].append(workload)
+        return grouped
+
+    def workloads_in(self, namespace: str) -> list[Workload]:
+        return self._workloads_by_namespace.get(namespace, [])
 
     @cached_property
     def _active_replica_sets(self) -> dict[str, list[Controller]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from functools import partial
 
 from .._drain.marks import SHIELDS
@@ -61,8 +62,19 @@ def drain(migration: Migration) -> None:
         record.notes.blue_lost = migration.is_blue_lost  # The drain may have noticed its nodes go first.
         raise
     migration.report.note_outcome(partial(forward_scenario, migration, [record.current_batch], predict=False))
+    record.notes.elsewhere = _elsewhere(migration, cluster.snapshot())
     record.drained_at = time.time()
     set_deadline(migration)
+
+
+def _elsewhere(migration: Migration, snapshot: Snapshot) -> dict[str, int]:
+    record, own = migration.record, {node.name for node in migration.nodes_of_both(snapshot)}
+    nodes: Counter[str] = Counter()
+    for name, number in record.moved.items():
+        pods = workload.pods if (workload := snapshot.workloads.get(WorkloadId.parse(name))) else []
+        newest = sorted((pod for pod in pods if pod.created >= int(record.started)), key=lambda pod: -pod.created)
+        nodes.update(pod.node for pod in newest[:number] if pod.node and pod.node not in own)
+    return dict(nodes)
 
 
 def _refuse_lost_blue(migration: Migration) -> None:

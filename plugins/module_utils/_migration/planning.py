@@ -15,9 +15,10 @@ from .._operations import preflight
 from .._operations.exclusive import refuse_unfinished_work
 from .._operations.permissions import load_for_plan
 from .._operations.pools import changes_as_diff
+from .._operations.rehearse import rehearsed_plan
 from .._operations.remove import Target, removal_of
 from .._plan.model import Plan, Scenario
-from .._plan.planner import PLAN_KINDS, make_plan
+from .._plan.planner import PLAN_KINDS
 from .._plan.render import BlockedError, plan_data, plan_lines
 from .._providers.base import Batch, Intent, Pool
 from .._state.ledger import Ledger
@@ -28,7 +29,7 @@ from .approval import has_new_stops, is_approval_in_vain, refuse_other_terms, te
 from .migration import Migration
 from .remaining import RemainingSteps, remaining_steps, stops_before
 from .scenario import forward_scenario
-from .sizing import fewest_nodes
+from .sizing import fewest_nodes, unsized_findings
 from .summary import summary_data
 
 _MEASURES = ("pods", "cpu", "memory")
@@ -53,7 +54,7 @@ def plan_phase(migration: Migration) -> Json:
     remaining = sized(migration, remaining)
     blue, green = migration.pools.get(migration.blue), remaining.green
     plan = preflight.preflight(migration.session, partial(_plan_ahead, migration, remaining), writes)
-    plan.findings += [*_other_runs(migration), *_past_limits(migration, green)]
+    plan.findings += [*_other_runs(migration), *_past_limits(migration, green), *unsized_findings(migration, plan)]
     changes = provider.changes(blue, green) if blue else []
     difference = [{"field": change.field, "blue": change.before, "green": change.after} for change in changes]
     if record:
@@ -69,7 +70,10 @@ def plan_phase(migration: Migration) -> Json:
         run.say(line)
     terms = terms_of(migration, remaining)
     if plan.blockers:
-        raise BlockedError(_UNTOUCHED, plan, difference=difference)
+        error = BlockedError(_UNTOUCHED, plan, difference=difference)
+        codes = some(dict.fromkeys(finding.code for finding in plan.blockers), 10)
+        error.details["brief"] = f"{_UNTOUCHED} Its blockers are listed above: {codes}."
+        raise error
     refuse_other_terms(migration, terms)
     result = {"plan": {**plan_data(plan), "difference": difference}, "diff": changes_as_diff(changes), "terms": terms}
     return {"changed": False, **result, **_where_to_start(migration, remaining)}
@@ -164,14 +168,16 @@ def _plan_ahead(migration: Migration, remaining: RemainingSteps) -> Plan:
     """On predicted nodes. Of several batches, the whole move is shown, and the tightest step must fit too."""
     batches = remaining.batches
     drains = [index for index, batch in enumerate(batches) if batch.nodes != ()] or [0]
-    plan = make_plan(forward_scenario(migration, batches))
+    plan = rehearsed_plan(migration.session, forward_scenario(migration, batches))
     if len(batches) > 1:
         # The one with the fewest nodes in service need not be the one with the least CPU or memory.
         tightest = {min(drains, key=partial(_in_service, migration, batches, name)) for name in _MEASURES}
         known, done = {(item.verdict, item.code, item.subject) for item in plan.findings}, _steps_done(migration)
         for index in sorted({*tightest, drains[-1]}):
             where = f"That is at step {done + index + 1} of {done + len(batches)}."
-            for finding in make_plan(forward_scenario(migration, batches[: index + 1])).findings:
+            for finding in rehearsed_plan(
+                migration.session, forward_scenario(migration, batches[: index + 1])
+            ).findings:
                 if (key := (finding.verdict, finding.code, finding.subject)) not in known:
                     known.add(key)
                     plan.findings.append(replace(finding, cause=f"{finding.cause} {where}"))
@@ -216,7 +222,7 @@ def _other_runs(migration: Migration) -> list[Finding]:
 
 def plan_on_real_nodes(migration: Migration) -> Plan:
     record = migration.record
-    plan = make_plan(forward_scenario(migration, [record.current_batch], predict=False))
+    plan = rehearsed_plan(migration.session, forward_scenario(migration, [record.current_batch], predict=False))
     if len(record.batches) == 1:
         migration.report.note_placement(plan)
     if plan.blockers:
@@ -244,4 +250,4 @@ def plan_rollback(migration: Migration, policy: Policy, deletes_green: bool) -> 
         old_pool=migration.green,
         removal=removal_of(migration.provider, migration.pools, Target(migration.green)) if deletes_green else None,
     )
-    return make_plan(scenario)
+    return rehearsed_plan(migration.session, scenario)

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 
 from .._errors import InputError
+from .._findings import Finding
+from .._kube.quantities import pod_resources
 from .._plan.model import Plan, usage
 from .._plan.planner import PLAN_KINDS, make_plan
 from .._providers.base import Batch, Pool
+from .._values import count, some
 from .._workloads.classify import pods_to_move
 from .migration import Migration
 from .scenario import forward_scenario
@@ -20,7 +25,13 @@ _ZONES = 3
 def fewest_nodes(migration: Migration, base: Pool, least: int = 1) -> Pool:
     """Green's design, from `base`. While the size of its nodes is unknown, only placement rules raise the count."""
     snapshot, blue = migration.cluster.load(PLAN_KINDS), migration.pools[migration.blue]
-    pods = len(pods_to_move(snapshot, [node.name for node in blue.nodes], migration.policy))
+    moving = Counter(
+        snapshot.owner_of(pod)[0]
+        for pod in pods_to_move(snapshot, [node.name for node in blue.nodes], migration.policy)
+    )
+    pods = moving.total()
+    if any(number > 1 and identity.kind != "Job" for identity, number in moving.items()):
+        least = max(least, 2)  # Replicas are there to outlive a node.
     designs = _designs(migration, base, range(least, max(least, min(max(pods, blue.size, _ZONES), _MOST_NODES)) + 1))
 
     def plan_for(design: Pool) -> Plan:
@@ -35,6 +46,18 @@ def fewest_nodes(migration: Migration, base: Pool, least: int = 1) -> Pool:
         return _shortfalls(plan) <= incurable and fullest <= 1 - migration.request.headroom
 
     return designs[bisect_left(designs, True, hi=len(designs) - 1, key=suffices)]
+
+
+def unsized_findings(migration: Migration, plan: Plan) -> Iterator[Finding]:
+    workloads = filter(None, (migration.cluster.snapshot().workloads.get(move.workload) for move in plan.moves))
+    unsized = [item.id.key for item in workloads if item.pods and not pod_resources(item.pods[0].spec)]
+    if unsized and migration.request.auto_size:
+        cause = (
+            f"The size counts nothing for the {count(len(unsized), 'workload')} that request nothing: {some(unsized)}."
+        )
+        yield Finding(
+            "warning", "no_requests", f"Pool {migration.green}", cause, "Give them requests, or set the size."
+        )
 
 
 def _designs(migration: Migration, base: Pool, sizes: range) -> list[Pool]:

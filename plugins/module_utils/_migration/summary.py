@@ -21,6 +21,7 @@ def summary_data(record: Record) -> Json:
             for item in record.approvals
         ],
         "moved": record.moved,
+        "moved_elsewhere": record.notes.elsewhere,
         "deleted_nodes": sorted(record.removed),
         "seconds": {phase: round(record.seconds[phase], 1) for phase in PHASES if phase in record.seconds},
         "already_unhealthy": [str(identity) for identity in Baseline.decode(record.baseline).already_unwell],
@@ -32,6 +33,9 @@ def summary_lines(record: Record) -> list[str]:
     data = summary_data(record)
     moved = f"{count(sum(record.moved.values()), 'pod')} of {count(len(record.moved), 'workload')}"
     lines = [f"moved {moved} from {record.blue} to {record.green}"]
+    if strayed := sum(record.notes.elsewhere.values()):
+        where = f"{strayed} to other nodes ({some(sorted(record.notes.elsewhere))})"
+        lines = [f"moved {moved} from {record.blue}: {sum(record.moved.values()) - strayed} to {record.green}, {where}"]
     if record.notes.blue_lost:
         lines.append(f"something else deleted pool {record.blue}, so nothing vouches for what ended with it")
     elif record.request["manage_pools"]:

@@ -13,13 +13,14 @@ from .._kube.objects import Node
 from .._plan.account import ACCOUNT_KINDS
 from .._plan.in_place import in_place_findings, relabelled
 from .._plan.model import Plan, Removal, Scenario
-from .._plan.planner import PLAN_KINDS, make_plan
+from .._plan.planner import PLAN_KINDS
 from .._plan.unused import unused_findings
 from .._providers.base import Intent, Permission
 from .._session import Session
 from .._workloads.policy import Policy
 from .exclusive import refuse_missing_namespace
 from .permissions import load_for_plan, needs_of, permission_findings
+from .rehearse import creation_findings, rehearsed_plan
 
 
 def preflight(
@@ -33,6 +34,7 @@ def preflight(
     refuse_missing_programs(session.policy, (move.workload for move in plan.moves))
     if ask_permissions:
         plan.findings += permission_findings(session.kube, needs_of(plan, namespace, writes), namespace)
+        plan.findings += creation_findings(session, plan, snapshot)
     plan.findings += unused_findings(snapshot, session.policy, session.settings.health_ignore)
     return plan
 
@@ -43,7 +45,9 @@ def plan_drain(
     """For emptying these nodes onto the others."""
     snapshot = session.cluster.load(PLAN_KINDS)
     can_grow = can_grow or any(node.name in names and session.managed.manages(node) for node in snapshot.nodes)
-    plan = make_plan(Scenario(snapshot, frozenset(names), policy, time.time(), can_grow=can_grow, removal=removal))
+    plan = rehearsed_plan(
+        session, Scenario(snapshot, frozenset(names), policy, time.time(), can_grow=can_grow, removal=removal)
+    )
     plan.findings[:0] = cordon_findings(session, names, must_return=policy.nodes_return)
     return plan
 

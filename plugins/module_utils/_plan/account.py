@@ -11,7 +11,8 @@ from .._findings import Finding
 from .._kube import kinds
 from .._kube.objects import KubeObject
 from .._kube.snapshot import Snapshot, WorkloadId
-from .._workloads.classify import is_agent, stays
+from .._workloads.behaviour import is_agent
+from .._workloads.classify import stays
 from .._workloads.node_data import data_on_node, is_local
 from .._workloads.obstacles import data_obstacle
 from .._workloads.policy import Policy
@@ -51,7 +52,7 @@ def _pods(snapshot: Snapshot, removal: Removal, policy: Policy) -> Iterator[Find
             yield left_behind(identity, cause, "Remove their label cluster.x-k8s.io/drain=skip, or move them yourself.")
         elif identity.kind != "Job":  # The drain itself stops at any other pod's data.
             continue
-        yield from _lost_data(str(identity), identity.key, data_on_node(pod, identity, snapshot))
+        yield from _lost_data(str(identity), identity.key, data_on_node(pod, snapshot.workloads[identity], snapshot))
 
 
 def _volumes(snapshot: Snapshot, removal: Removal, dependents: Dependents) -> Iterator[Finding]:

@@ -11,8 +11,9 @@ from .._kube import kinds
 from .._kube.objects import EXCLUDE_FROM_BALANCERS, Node, Pod, Service
 from .._kube.selectors import matches, parse_selector
 from .._kube.snapshot import Snapshot, WorkloadId
-from .._values import Json, some
-from .._workloads.classify import is_agent, stays
+from .._values import Json, at, merged, put, some
+from .._workloads.behaviour import NODE_TERMS, is_agent
+from .._workloads.classify import stays
 from .._workloads.policy import Policy
 from .demand import Demand
 from .model import Removal
@@ -141,8 +142,8 @@ class Dependents:
             return not stays(pod, self._snapshot, self._policy)
         if pod.mirror:
             return any(node.name == pod.node for node in self._expected)
-        daemon = self._daemons.get(str(self._snapshot.owner_of(pod)[0]))
-        return daemon is not None and not all(node_refusal(daemon, node) for node in self._expected)
+        daemon = self._daemons.get(str(self._snapshot.owner_of(pod)[0])) or _unbound(pod)
+        return not all(node_refusal(daemon, node) for node in self._expected)
 
     def _static_pod_is_coming(self, service: Service, backends: list[Pod]) -> bool:
         """Only a real node shows its static pods, and the plan runs again on those."""
@@ -165,6 +166,17 @@ class Dependents:
             if service and addresses <= ending and not self._snapshot.backends(key):
                 cause = f"Its only endpoints are the addresses of nodes that go: {some(sorted(addresses))}."
                 yield left_behind(_named(service), cause, "Add an endpoint that stays.")
+
+
+def _unbound(agent: Pod) -> Demand:
+    """What another controller's per-node agent asks of a node, besides its name."""
+    terms = [
+        {"matchExpressions": term["matchExpressions"]}
+        for term in at(agent.spec, NODE_TERMS) or ()
+        if term.get("matchExpressions")
+    ]
+    spec = merged(agent.spec, {"nodeName": None, "affinity": None})
+    return Demand("", agent.namespace, {}, put(spec, NODE_TERMS, terms) if terms else spec)
 
 
 def _addresses(nodes: Collection[Node]) -> set[str]:

@@ -9,7 +9,7 @@ from .._kube.objects import Node
 from .._kube.selectors import tolerates
 from .._kube.snapshot import Snapshot
 from .._values import Json, merge_patch, merged, some
-from .._workloads.classify import is_agent
+from .._workloads.behaviour import is_agent
 from .._workloads.policy import Policy
 from .dependents import Dependents
 from .model import Removal

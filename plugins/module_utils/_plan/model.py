@@ -10,6 +10,7 @@ from .._kube.objects import Node
 from .._kube.snapshot import Snapshot, WorkloadId
 from .._values import Json
 from .._workloads.classify import Method
+from .._workloads.foreign_policies import ForeignPolicies
 from .._workloads.policy import Policy
 
 Fit = Literal["fits", "no", "unknown"]
@@ -98,6 +99,8 @@ class Plan:
     """For `Policy.no_surge`."""
     floors: dict[WorkloadId, int] = field(default_factory=dict)
     """For `Policy.floors`."""
+    foreign: ForeignPolicies = field(default_factory=ForeignPolicies)
+    """For `Policy.foreign`."""
     moves: list[Move] = field(default_factory=list)
     repins: list[Repin] = field(default_factory=list)
     """The edits to make before the drain; empty unless the scenario asks for them."""
@@ -112,7 +115,7 @@ class Plan:
     def applied_to(self, policy: Policy) -> Policy:
         """The policy under which the drain does what this plan says."""
         repinned = frozenset(repin.workload for repin in self.repins)
-        return replace(policy, no_surge=self.no_surge, floors=self.floors, repinned=repinned)
+        return replace(policy, no_surge=self.no_surge, floors=self.floors, foreign=self.foreign, repinned=repinned)
 
 
 def usage(loads: list[NodeLoad]) -> dict[str, float]:

@@ -13,6 +13,7 @@ from .._workloads.node_data import is_local
 from .fit import Outcome
 from .model import Scenario
 from .movers import Mover
+from .node_rules import node_refusal
 from .pins import most_unavailable
 from .scheduler import Nodes
 
@@ -71,6 +72,17 @@ def placement_findings(
             cause = f"Its rollout restart would wait for ever, since while an old pod runs {refusal.detail}."
             yield Finding("blocked", refusal.rule, subject, cause, "Use the strategy auto or evict for it.", consent)
     yield from _shared_volumes(scenario, movers)
+
+
+def other_nodes(scenario: Scenario, movers: Sequence[Mover]) -> Iterator[Finding]:
+    """Pods that go there tell the soak nothing of the new pool."""
+    own = scenario.leaving | scenario.destination
+    others = [node for node in scenario.snapshot.nodes if node.usable and node.name not in own and scenario.destination]
+    demands = {mover.new[0].node_rules: mover.new[0] for mover in movers}.values()
+    if open_nodes := [node.name for node in others if any(not node_refusal(demand, node) for demand in demands)]:
+        cause = f"Pods may also go to {some(open_nodes)}, outside the new pool, where the soak tests nothing new."
+        remedy = "To send them all to the new pool, cordon those nodes for the drain."
+        yield Finding("warning", "other_nodes", "Cluster", cause, remedy)
 
 
 def _shared_volumes(scenario: Scenario, movers: Sequence[Mover]) -> Iterator[Finding]:

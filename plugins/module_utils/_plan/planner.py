@@ -18,12 +18,12 @@ from .loads import loads_before
 from .model import Plan, Removal, Scenario
 from .movers import Mover, mover_of
 from .pins import Pins
-from .placement import placement_findings
+from .placement import other_nodes, placement_findings
 from .pods import move_of, pod_findings
 from .quota import Quotas
 from .scheduler import Nodes
 from .slots import make_slots
-from .trouble import trouble_findings
+from .trouble import other_evictors, trouble_findings
 
 PLAN_KINDS = (*kinds.DRAIN_KINDS, kinds.NAMESPACES, kinds.QUOTAS, kinds.LIMIT_RANGES, kinds.CSI_NODES, kinds.CRON_JOBS)
 
@@ -51,6 +51,7 @@ def make_plan(scenario: Scenario) -> Plan:
     plan = Plan(
         no_surge={**policy.no_surge, **{identity: why for identity, why in crowded.items() if identity in surging}},
         floors={item: left for item, left in stranded.items() if policy.consents.allow("unschedulable", item.key)},
+        foreign=policy.foreign,
         repins=pins.repins,
         before=loads_before(scenario),
         after=outcome.after,
@@ -65,6 +66,8 @@ def make_plan(scenario: Scenario) -> Plan:
         *map(policy.consents.applied_to, (*misfits, *budget_findings(scenario, classified, stranded))),
         *(finding for item in classified for finding in pod_findings(scenario, item)),
         *trouble_findings(scenario),
+        *map(policy.consents.applied_to, other_evictors(snapshot) if classified else ()),
+        *other_nodes(scenario, movers),
     ]
     findings = _with_account(findings, _left(scenario, movers, plan))
     plan.findings = sorted(dict.fromkeys(findings), key=lambda finding: (finding.verdict, finding.subject))

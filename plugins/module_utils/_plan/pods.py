@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .._findings import Finding, Verdict
-from .._workloads.classify import CORDON_TAINT, DRAIN_TAINT, Classified, Method, ignores
-from .._workloads.node_data import scratch_volumes
-from .._workloads.withdraw import withdrawal
+from .._kube.objects import Pod
+from .._workloads.behaviour import CORDON_TAINT, has_clients, has_probe, is_add_on, is_behind_neg
+from .._workloads.classify import DRAIN_TAINT, Classified, Method, ignores
+from .._workloads.withdraw import NEG_DRAIN, withdrawal
 from .model import Fit, Move, Scenario
 
 
@@ -17,37 +18,37 @@ def pod_findings(scenario: Scenario, item: Classified) -> Iterator[Finding]:
         for obstacle in item.obstacles[pod.uid] if not pod.terminating else ():
             consent = obstacle.consent and f"{obstacle.consent}:{workload.id.key}"
             if obstacle.lifted(scenario.policy.consents, workload, pod):
-                remedy = f"Allowed by the consent {obstacle.consent}."
+                remedy = obstacle.remedy if obstacle.excused else f"Allowed by the consent {obstacle.consent}."
                 yield Finding("warning", obstacle.code, subject, obstacle.cause, remedy)
             else:
                 verdict: Verdict = "warning" if obstacle.passes else "blocked"
                 yield Finding(verdict, obstacle.code, subject, obstacle.cause, obstacle.remedy, consent)
-    if item.method is Method.END:
-        return
-    pod = item.leaving[0]
-    if not pod.spec.get("readinessGates") and not any(
-        "readinessProbe" in container or "startupProbe" in container for container in pod.containers
-    ):
-        cause = "It has no readiness probe, so a new pod counts as serving as soon as it starts."
-        remedy = "Add a probe, or give it a settle time in nodepool_workloads."
-        yield Finding("warning", "no_readiness_probe", subject, cause, remedy)
+    if item.method is not Method.END:
+        yield from _risks(scenario, item, item.leaving[0])
+
+
+def _risks(scenario: Scenario, item: Classified, pod: Pod) -> Iterator[Finding]:
+    """Nobody can mend the cloud's own add-ons."""
+    subject, quiet = str(item.workload.id), is_add_on(pod)
+    if scenario.snapshot.services_of(pod) and not has_probe(pod, item.workload):
+        cause = f"It has no readiness probe, so a new pod counts as serving once it has run for {item.settle:g}s."
+        remedy = "If it takes longer to start, add a probe, or give it a settle time in nodepool_workloads."
+        yield Finding("warning", "no_readiness_probe", subject, cause, remedy, quiet=quiet)
     if not item.gap and (objection := withdrawal(pod, item, scenario.snapshot, scenario.policy).objection):
-        cause = (
-            f"With no preStop hook it may drop requests as it stops. It cannot leave its Service first: {objection}."
-        )
+        seconds, lack = (NEG_DRAIN, "too short a") if is_behind_neg(pod) else (5, "no")
+        cause = f"With {lack} preStop hook it may drop requests. It cannot leave its Service first: {objection}."
         remedy = (
-            "Add lifecycle: {preStop: {sleep: {seconds: 5}}} to its container, and finish open requests on SIGTERM."
+            f"Add lifecycle: {{preStop: {{sleep: {{seconds: {seconds}}}}}}} to each container, within its grace "
+            "period, and finish open requests on SIGTERM."
         )
-        yield Finding("warning", "abrupt_stop", subject, cause, remedy)
-    if workload.id.kind != "StatefulSet" and scratch_volumes(pod):
-        cause = "Its new pods start with empty emptyDir volumes."
-        yield Finding("warning", "scratch_data", subject, cause, "Nothing to do if they hold only caches.")
+        quiet_stop = quiet or not has_clients(pod, scenario.snapshot)
+        yield Finding("warning", "abrupt_stop", subject, cause, remedy, quiet=quiet_stop)
     if ignores(pod, CORDON_TAINT):
         cause = "It tolerates the cordon, so its new pods may land on the old nodes again."
-        remedy = "The drain adds a taint of its own to keep them off."
-        if ignores(pod, DRAIN_TAINT):
+        remedy, is_kept_off = "The drain adds a taint of its own to keep them off.", not ignores(pod, DRAIN_TAINT)
+        if not is_kept_off:
             remedy = "It tolerates every taint, so the drain gives up after three returns. Narrow its tolerations."
-        yield Finding("warning", "tolerates_cordon", subject, cause, remedy)
+        yield Finding("warning", "tolerates_cordon", subject, cause, remedy, quiet=is_kept_off)
 
 
 def move_of(scenario: Scenario, item: Classified, fit: Fit | None) -> Move:

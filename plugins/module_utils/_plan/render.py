@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict
 
 from .._errors import InputError
-from .._findings import OFFERED, consents_needed, finding_lines, verdict_line
+from .._findings import consents_needed, finding_lines, verdict_line
 from .._values import Json, count, one_line, some
 from .model import Plan, usage
 
@@ -46,6 +46,5 @@ def plan_data(plan: Plan) -> Json:
 
 class BlockedError(InputError):
     def __init__(self, headline: str, plan: Plan, option: str = "nodepool_allow", **more: object) -> None:
-        shown = [finding for finding in plan.findings if finding.verdict == "blocked" or finding.code == OFFERED]
-        lines = [headline, *finding_lines(shown, plan.consents, option)]
+        lines = [headline, *finding_lines(plan.blockers, plan.consents, option)]
         super().__init__("\n".join(lines), plan={**plan_data(plan), **more}, outcome="blocked")

@@ -11,7 +11,8 @@ from .._kube.objects import HOSTNAME_LABEL, Node
 from .._kube.quantities import amounts, format_amount
 from .._kube.snapshot import Snapshot
 from .._values import Json
-from .._workloads.classify import CORDON_TAINT, DRAIN_TAINT
+from .._workloads.behaviour import CORDON_TAINT
+from .._workloads.classify import DRAIN_TAINT
 from .demand import Demand, Port, ports_clash
 from .model import Scenario
 from .node_rules import Refusal, node_refusal

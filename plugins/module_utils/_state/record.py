@@ -51,6 +51,8 @@ class Notes:
     """Someone else has deleted blue."""
     paused: dict[str, float] = field(default_factory=dict)
     """By run, the start of a phase that waits for tasks on hosts."""
+    elsewhere: dict[str, int] = field(default_factory=dict)
+    """By node outside green, the moved pods that went there."""
     advanced_by: str = ""
     """The run that last completed a phase, and so cannot approve the stop after it."""
 

@@ -9,20 +9,21 @@ from enum import Enum, IntEnum
 from .._kube import kinds
 from .._kube.objects import TEMPLATE_HASH, Budget, Controller, KubeObject, Pod, Service, scaled
 from .._kube.selectors import keys_of, matches, tolerates
-from .._kube.snapshot import Snapshot, Workload
+from .._kube.snapshot import HANDED_OVER_KINDS, Snapshot, Workload
 from .._values import Json
-from .node_data import is_local
+from .behaviour import has_clients, has_probe, is_add_on, is_agent
+from .cover import is_covered
+from .node_data import is_local, state_volumes
 from .obstacles import DRAIN_LABEL, Obstacle, pod_obstacles
 from .policy import Policy, WorkloadRule
 
-CORDON_TAINT = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
 DRAIN_TAINT = {"key": "nodepool.bluegreen/draining", "effect": "NoSchedule"}
 
 _CRITICAL_CLASSES = ("system-cluster-critical", "system-node-critical")
 _STORAGE_NAMESPACES = ("longhorn-system", "rook-ceph", "openebs", "portworx")
 _STORAGE_CONTAINERS = {"csi-attacher", "csi-provisioner"}
-# One pod by design, and their operator has moved the work away by the time it lets the pod go.
-_HANDED_OVER_KINDS = ("VirtualMachineInstance", "InstanceManager")
+UNPROBED_SETTLE = 10.0
+"""Without a readiness probe, a pod is Ready as soon as it starts. So it must also have run for this long."""
 
 
 class Method(Enum):
@@ -37,8 +38,9 @@ class Tier(IntEnum):
 
     ORDINARY = 0
     CRITICAL = 1
-    STORAGE = 2
-    ESSENTIAL_WITH_GAP = 3
+    GAP = 2
+    STORAGE = 3
+    ESSENTIAL_WITH_GAP = 4
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,8 @@ class Classified:
     stateful: bool
     gap: bool
     """It cannot move without a time in which no pod serves."""
+    covered: bool
+    """Its one pod stops before the next starts, and other workloads keep each of its Services going."""
     max_surge: int
     floor_limit: int | None
     """The most pods that the drain may wait for, where the others have no place."""
@@ -62,12 +66,6 @@ class Classified:
     """The essential Services that it backs."""
     obstacles: dict[str, list[Obstacle]]
     """By pod UID; whether consented to or not."""
-
-
-def is_agent(pod: Pod, snapshot: Snapshot) -> bool:
-    """Whether it is one of a kind that runs on each node."""
-    owner = pod.controller
-    return pod.mirror or bool(owner and owner["kind"] == "DaemonSet" and snapshot.owner_of(pod)[1])
 
 
 def stays(pod: Pod, snapshot: Snapshot, policy: Policy) -> bool:
@@ -122,51 +120,72 @@ def classify_all(snapshot: Snapshot, nodes: Collection[str], policy: Policy, now
 def classify(workload: Workload, leaving: list[Pod], snapshot: Snapshot, policy: Policy, now: float) -> Classified:
     """`leaving` may be empty, for a workload whose last replacement is still awaited."""
     rule, kind = policy.rule_for(workload), workload.id.kind
-    sample = next((pod for pod in (*leaving, *workload.pods) if not pod.detachment), None) or next(
-        iter(workload.pods), None
-    )
+    sample = next((pod for pod in (*leaving, *workload.pods) if not pod.detachment), next(iter(workload.pods), None))
     services = snapshot.services_of(sample) if sample else []
     essential = {s.key: snapshot.essential_services[s.key] for s in services if s.key in snapshot.essential_services}
-    why_no_surge = ""
-    orphaned = workload.owner is None and kind in ("DaemonSet", "Deployment", "ReplicaSet")
-    if kind in ("Pod", "Job") or orphaned or policy.floors.get(workload.id) == 0:
-        method = Method.END
-    elif rule.strategy == "restart" and _can_restart(workload):
-        method = Method.RESTART
-    else:
-        why_no_surge = next(_surge_objections(workload, sample, rule, snapshot, policy), "")
-        method = Method.EVICT if why_no_surge else Method.SURGE
-    gap = any(pod.ready for pod in leaving) and _has_gap(workload, sample, method, snapshot)
-    obstacles = {pod.uid: list(pod_obstacles(pod, workload, snapshot, policy, now)) for pod in leaving}
-    for pod in leaving:
-        if gap:
-            obstacles[pod.uid].append(
-                _downtime(workload, why_no_surge or "its rollout stops the old pod first", essential)
-            )
-        strict = method is not Method.EVICT and next((item for item in snapshot.budgets_of(pod) if item.strict), None)
-        if strict and method is not Method.END and pod.ready:
-            cause = f"Budget {strict.key} says that no pod may be evicted."
-            remedy = "Relax the budget, or consent: each pod then gets a Ready successor before it goes."
-            obstacles[pod.uid].append(Obstacle("strict_budget", "strict_budget", cause, remedy))
-    balanced = any(service.node_local for service in services) or bool(sample and sample.host_ports)
-    min_ready = workload.owner.spec.get("minReadySeconds", 0) if workload.owner else 0
-    return Classified(
+    method, why_no_surge = _method(workload, sample, rule, snapshot, policy)
+    stops = sample is not None and any(pod.ready for pod in leaving) and _has_gap(workload, sample, method, snapshot)
+    covered = bool(sample and stops and method is Method.EVICT and is_covered(sample, workload, snapshot, now))
+    item = Classified(
         workload=workload,
         leaving=leaving,
         method=method,
         why_no_surge=why_no_surge,
         rule=rule,
-        tier=Tier.ESSENTIAL_WITH_GAP if gap and essential else _tier(sample),
-        stateful=kind == "StatefulSet"
-        or bool(sample and sample.claims)
-        or (workload.owner is None and method is Method.EVICT),
-        gap=gap,
+        tier=_tier(sample, stops and not covered, bool(essential)),
+        stateful=_is_stateful(workload, sample, method),
+        gap=stops and not covered,
+        covered=covered,
         max_surge=max_surge(workload.owner) if workload.owner and kind == "Deployment" else 0,
         floor_limit=policy.floors.get(workload.id),
-        settle=max(min_ready, rule.settle, policy.balancer_delay if balanced else 0.0),
+        settle=_settle(workload, sample, services, rule, policy),
         essential=essential,
-        obstacles=obstacles,
+        obstacles={},
     )
+    for pod in leaving:
+        item.obstacles[pod.uid] = [*pod_obstacles(pod, workload, snapshot, policy, now), *_costs(item, pod, snapshot)]
+    return item
+
+
+def _method(
+    workload: Workload, sample: Pod | None, rule: WorkloadRule, snapshot: Snapshot, policy: Policy
+) -> tuple[Method, str]:
+    """With the reason why it gets no successor first."""
+    kind = workload.id.kind
+    orphaned = workload.owner is None and kind in ("DaemonSet", "Deployment", "ReplicaSet")
+    if kind in ("Pod", "Job") or orphaned or policy.floors.get(workload.id) == 0:
+        return Method.END, ""
+    if rule.strategy == "restart" and _can_restart(workload):
+        return Method.RESTART, ""
+    objection = next(_surge_objections(workload, sample, rule, snapshot, policy), "")
+    return Method.EVICT if objection else Method.SURGE, objection
+
+
+def _is_stateful(workload: Workload, sample: Pod | None, method: Method) -> bool:
+    is_operated = workload.owner is None and method is Method.EVICT
+    return workload.id.kind == "StatefulSet" or bool(sample and sample.claims) or is_operated
+
+
+def _settle(
+    workload: Workload, sample: Pod | None, services: list[Service], rule: WorkloadRule, policy: Policy
+) -> float:
+    balanced = any(service.node_local for service in services) or bool(sample and sample.host_ports)
+    asked = max(workload.owner.spec.get("minReadySeconds", 0) if workload.owner else 0, rule.settle)
+    if sample and services and not asked and not has_probe(sample, workload):
+        asked = UNPROBED_SETTLE
+    return float(max(asked, policy.balancer_delay if balanced else 0.0))
+
+
+def _costs(item: Classified, pod: Pod, snapshot: Snapshot) -> Iterator[Obstacle]:
+    """Of the way in which its workload moves."""
+    if item.gap:
+        yield _gap(item, pod, snapshot)
+    if item.method in (Method.SURGE, Method.RESTART) and pod.ready:
+        for budget in [budget for budget in snapshot.budgets_of(pod) if budget.strict][:1]:
+            remedy = "Relax the budget, or consent: each pod then gets a Ready successor before it goes."
+            yield Obstacle(
+                "strict_budget", "strict_budget", f"Budget {budget.key} says that no pod may be evicted.", remedy
+            )
 
 
 def max_surge(deployment: Controller) -> int:
@@ -182,7 +201,7 @@ def waits_for_its_node(pod: Pod, snapshot: Snapshot, policy: Policy) -> bool:
 
 
 def needs_no_second_pod(workload: Workload) -> bool:
-    return workload.id.kind in _HANDED_OVER_KINDS
+    return workload.id.kind in HANDED_OVER_KINDS
 
 
 def _can_restart(workload: Workload) -> bool:
@@ -239,17 +258,38 @@ def _has_gap(workload: Workload, pod: Pod | None, method: Method, snapshot: Snap
     return method in (Method.EVICT, Method.RESTART) and lone and not needs_no_second_pod(workload)
 
 
-def _downtime(workload: Workload, why: str, essential: dict[str, str]) -> Obstacle:
-    cause = f"It has no second pod to serve meanwhile, and {why}."
-    if essential:
-        cause += f" It backs {next(iter(essential.values()))}."
-        return Obstacle("essential_gap", "downtime", cause, "Give it a second replica.", by_name=True)
-    return Obstacle("downtime", "downtime", cause, "Give it a second replica, or consent to the gap.")
+def _gap(item: Classified, pod: Pod, snapshot: Snapshot) -> Obstacle:
+    cause = f"It has one pod, and {item.why_no_surge or 'its rollout stops the old pod first'}."
+    remedy = "Consent to the gap. Do not just raise its replicas: two copies that do not replicate split its data."
+    if _may_run_twice(item, pod):
+        remedy = "Give it a second replica, or consent to the gap."
+    if item.essential:
+        cause += f" It backs {next(iter(item.essential.values()))}."
+        return Obstacle("essential_gap", "downtime", cause, remedy, by_name=True)
+    if is_add_on(pod):
+        remedy = "It restarts last. Whatever reads from it misses that time."
+        return Obstacle("add_on_gap", None, "It is the cloud's own add-on, with one pod.", remedy, excused=True)
+    if not has_clients(pod, snapshot):
+        cause += " No Service but for metrics leads to it, so it counts as a background controller."
+        return Obstacle("pause", "pause", cause, "Consent to its restart, during which its work waits.")
+    return Obstacle("downtime", "downtime", cause, remedy)
 
 
-def _tier(pod: Pod | None) -> Tier:
+def _may_run_twice(item: Classified, pod: Pod) -> bool:
+    """Whoever wrote its manifest has said nothing against that, and it keeps no data."""
+    owner = item.workload.owner
+    is_plain = item.workload.id.kind == "Deployment" and owner is not None and bool(max_surge(owner))
+    keeps_data = any("hostPath" in volume for volume in pod.volumes) or state_volumes(pod, item.workload)
+    return is_plain and item.rule.strategy == "auto" and not (pod.claims or keeps_data)
+
+
+def _tier(pod: Pod | None, gap: bool, essential: bool) -> Tier:
+    if gap and essential:
+        return Tier.ESSENTIAL_WITH_GAP
     if pod is None:
         return Tier.ORDINARY
     if pod.namespace in _STORAGE_NAMESPACES or any(item["name"] in _STORAGE_CONTAINERS for item in pod.containers):
         return Tier.STORAGE
+    if gap:
+        return Tier.GAP
     return Tier.CRITICAL if pod.spec.get("priorityClassName") in _CRITICAL_CLASSES else Tier.ORDINARY

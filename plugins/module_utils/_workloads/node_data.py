@@ -7,11 +7,12 @@ import re
 from collections.abc import Iterator
 
 from .._kube.objects import KubeObject, Pod
-from .._kube.snapshot import Snapshot, WorkloadId
+from .._kube.snapshot import Snapshot, Workload
 from .._values import Json
+from .behaviour import app_containers, is_add_on
 
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
-_DISPOSABLE_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+DISPOSABLE_VOLUMES = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
 _ONE_NODE_KEY = re.compile(r"(hostname|/node|node-?name|node-?id|metadata\.name)$", re.IGNORECASE)
 # Every node has its own, so these are ways to reach the node and not places to keep anything.
 _SYSTEM_PATH = re.compile(
@@ -22,6 +23,18 @@ _DISK = re.compile(r"/dev/(sd|vd|xvd|nvme|md|dm-|disk/|mapper/)")
 _TRANSIENT_PATH = re.compile(r"/(tmp|var/(tmp|cache))(/|$)")
 # Not under /var/lib, where a database's or a queue's log is its data.
 _LOG_PATH = re.compile(r"/var/log(/|$)|(?!/var/lib/).*(/logs?(/|$)|\.log$)")
+_STATE_PATH = re.compile(r"^/var/lib/.|/(pg)?data(/|$)")
+_SCRATCH_PATH = re.compile(
+    r"^/(dev|etc|run|var/run|var/lib/(haproxy|nginx|varnish))(/|$)"
+    r"|[/_-](\.?cache|caches|certs?|conf|conf\.d|configs?|config_out|etc|run|scratch|secrets?|sockets?|te?mp|tls)(/|$)"
+)
+# Not Redis or the like, which is as often a cache.
+_DATABASE = re.compile(
+    r"(^|/)(cassandra|clickhouse-server|couchdb|elasticsearch|influxdb|mariadb|minio|mongo|mongodb|mysql|neo4j|postgres"
+    r"|postgresql|rabbitmq)([:@]|$)"
+)
+_NO_STORAGE = ("configMap", "downwardAPI", "emptyDir", "projected", "secret")
+_HOME_OR_LOG = re.compile(r"^/(home|root)(/|$)|/logs?(/|$)")
 
 
 def is_local(volume: KubeObject) -> bool:
@@ -32,19 +45,44 @@ def is_local(volume: KubeObject) -> bool:
     return "local" in volume.spec or "hostPath" in volume.spec or (on_one_node and len(terms) == 1)
 
 
-def data_on_node(pod: Pod, workload: WorkloadId, snapshot: Snapshot, node_returns: bool = False) -> list[str]:
+def data_on_node(pod: Pod, workload: Workload, snapshot: Snapshot, node_returns: bool = False) -> list[str]:
     """What it loses when it leaves its node. If that returns, only what the pod's own end takes along."""
-    scratch = scratch_volumes(pod) if workload.kind in ("StatefulSet", "Pod") else []
+    scratch = state_volumes(pod, workload) or _bare_databases(pod, workload, snapshot)
     if node_returns:
         return scratch
     claims = [claim.name for claim, volume in snapshot.volumes_of(pod) if volume and is_local(volume)]
     return [*claims, *scratch, *host_paths(pod.spec, pod.annotations)]
 
 
-def scratch_volumes(pod: Pod) -> list[str]:
-    """Its emptyDir volumes on disk that are not marked as disposable."""
-    kept = _not_disposable(pod.spec, pod.annotations)
-    return [item["name"] for item in kept if "emptyDir" in item and not (item["emptyDir"] or {}).get("medium")]
+def state_volumes(pod: Pod, workload: Workload) -> list[str]:
+    """Its emptyDir volumes that hold the app's state. An app that has a claim keeps its state there."""
+    if pod.claims or workload.id.kind == "Job" or is_add_on(pod):
+        return []
+    on_disk = {
+        item["name"]
+        for item in _not_disposable(pod.spec, pod.annotations)
+        if "emptyDir" in item and not (item["emptyDir"] or {}).get("medium")
+    }
+    containers = app_containers(pod, workload) if on_disk else ()
+    mounts = (mount for item in containers for mount in item.get("volumeMounts") or () if not mount.get("readOnly"))
+    paths = ((mount["name"], posixpath.normpath(mount["mountPath"])) for mount in mounts if mount["name"] in on_disk)
+    in_doubt = workload.id.kind in ("StatefulSet", "Pod")
+    return list(dict.fromkeys(f"emptyDir {name} at {path}" for name, path in paths if _is_state(path, in_doubt)))
+
+
+def _bare_databases(pod: Pod, workload: Workload, snapshot: Snapshot) -> list[str]:
+    """With no volume, a database writes into its container. One behind no Service is more likely a client."""
+    if pod.claims or pod.annotations.get(SAFE_TO_EVICT) == "true" or DISPOSABLE_VOLUMES in pod.annotations:
+        return []
+    databases = [item["name"] for item in app_containers(pod, workload) if _DATABASE.search(item.get("image", ""))]
+    is_elsewhere = any(item.keys() - {"name", *_NO_STORAGE} for item in pod.volumes)
+    return [f"container {name}" for name in databases if snapshot.services_of(pod) and not is_elsewhere]
+
+
+def _is_state(path: str, in_doubt: bool) -> bool:
+    if _SCRATCH_PATH.search(path):
+        return False
+    return bool(_STATE_PATH.search(path)) or (in_doubt and not _HOME_OR_LOG.search(path))
 
 
 def host_paths(spec: Json, annotations: dict[str, str]) -> list[str]:
@@ -71,5 +109,5 @@ def _may_hold_data(source: Json, mount: Json) -> bool:
 
 def _not_disposable(spec: Json, annotations: dict[str, str]) -> Iterator[Json]:
     if annotations.get(SAFE_TO_EVICT) != "true":
-        disposable = {name.strip() for name in annotations.get(_DISPOSABLE_VOLUMES, "").split(",")}
+        disposable = {name.strip() for name in annotations.get(DISPOSABLE_VOLUMES, "").split(",")}
         yield from (item for item in spec.get("volumes") or () if item["name"] not in disposable)

@@ -9,7 +9,7 @@ from .._findings import Consents
 from .._kube.objects import DETACHED_ANNOTATION, Pod
 from .._kube.snapshot import Snapshot, Workload
 from .._values import format_time, parse_time, try_duration
-from .node_data import SAFE_TO_EVICT, data_on_node
+from .node_data import DISPOSABLE_VOLUMES, SAFE_TO_EVICT, data_on_node
 from .policy import Policy
 
 _DO_NOT_DISRUPT = ("karpenter.sh/do-not-disrupt", "karpenter.sh/do-not-evict")
@@ -27,8 +27,12 @@ class Obstacle:
     """It ends by itself, so the drain waits and the plan only warns."""
     by_name: bool = False
     """A consent for all workloads is not enough."""
+    excused: bool = False
+    """The user can do nothing about it, so the plan only warns."""
 
     def lifted(self, consents: Consents, workload: Workload, pod: Pod) -> bool:
+        if self.excused:
+            return True
         if self.by_name:
             return (self.consent, workload.id.key) in consents.entries
         return self.consent is not None and consents.allow(self.consent, workload.id.key, pod.key)
@@ -44,7 +48,10 @@ def pod_obstacles(pod: Pod, workload: Workload, snapshot: Snapshot, policy: Poli
         remedy = "Delete the pod once its Deployment's other pods serve, or consent to losing it."
         yield Obstacle("damaged_annotation", "unmanaged_pods", cause, remedy)
         return
-    hold = _hold(pod, workload, now)
+    # Whoever consents to losing a pod with no controller does not want it waited for.
+    is_given_up = policy.consents.allow("unmanaged_pods", pod.key)
+    is_job = workload.id.kind == "Job" or (workload.id.kind == "Pod" and pod.ends_by_itself and not is_given_up)
+    hold = _hold(pod, is_job, now)
     if hold:
         yield hold
     if hold and hold.code == "running_job":
@@ -53,25 +60,25 @@ def pod_obstacles(pod: Pod, workload: Workload, snapshot: Snapshot, policy: Poli
     if unmanaged and pod.annotations.get(SAFE_TO_EVICT) != "true":
         remedy = "Put it under a Deployment, delete it, or consent to losing it."
         yield Obstacle("unmanaged_pod", "unmanaged_pods", "It has no controller, so it will not come back.", remedy)
-    if obstacle := data_obstacle(data_on_node(pod, workload.id, snapshot, policy.nodes_return)):
+    if obstacle := data_obstacle(data_on_node(pod, workload, snapshot, policy.nodes_return)):
         yield obstacle
 
 
 def data_obstacle(volumes: list[str]) -> Obstacle | None:
     cause = f"The data in {', '.join(volumes)} is on the node's own disk and will be lost."
-    remedy = "Copy the data away, or consent to losing it."
+    remedy = f"Give it a claim, or consent to the loss. If it is no data, name its volume in {DISPOSABLE_VOLUMES}."
     return Obstacle("local_data", "local_data", cause, remedy) if volumes else None
 
 
-def _hold(pod: Pod, workload: Workload, now: float) -> Obstacle | None:
+def _hold(pod: Pod, is_job: bool, now: float) -> Obstacle | None:
     to_completion = (
         pod.annotations.get(SAFE_TO_EVICT) == "on-completion" or pod.labels.get(DRAIN_LABEL) == "wait-completed"
     )
     marks = [key for key in _DO_NOT_DISRUPT if pod.annotations.get(key) == "true"]
     if pod.annotations.get(SAFE_TO_EVICT) == "false":
         marks.append(SAFE_TO_EVICT)
-    will_end = pod.spec.get("restartPolicy", "Always") != "Always" or "activeDeadlineSeconds" in pod.spec
-    job = workload.id.kind == "Job" and pod.annotations.get(SAFE_TO_EVICT) != "true"
+    will_end = pod.ends_by_itself or "activeDeadlineSeconds" in pod.spec
+    job = is_job and pod.annotations.get(SAFE_TO_EVICT) != "true"
     if job or to_completion or (marks and will_end):
         remedy = "The drain waits for it, up to the timeout. Consent to interrupt it instead."
         return Obstacle("running_job", "interrupt", "It is running to completion.", remedy, passes=True)

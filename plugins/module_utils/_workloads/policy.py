@@ -10,6 +10,7 @@ from .._findings import Consents
 from .._kube.objects import PREFIX
 from .._kube.snapshot import Workload, WorkloadId
 from .._values import try_duration
+from .foreign_policies import ForeignPolicies
 
 STRATEGIES = ("auto", "evict", "restart")
 STRATEGY_ANNOTATION = PREFIX + "strategy"
@@ -51,6 +52,7 @@ class Policy:
     """Workloads whose successor the plan found no room for beside the old pod, and why."""
     floors: Mapping[WorkloadId, int] = field(default_factory=dict)
     """Workloads that move by consent though some pods have no place, and how many of their pods will still run."""
+    foreign: ForeignPolicies = field(default_factory=ForeignPolicies)
     repinned: frozenset[WorkloadId] = frozenset()
     """Workloads that can start on the new nodes only once their template is edited."""
     own_pod: str | None = None

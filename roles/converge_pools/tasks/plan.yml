@@ -15,3 +15,11 @@
     loop_var: __nodepool_options
     label: "{{ __nodepool_options.blue }}"
   register: __nodepool_migration_plans
+  failed_when: __nodepool_migration_plans.failed | default(false) and __nodepool_migration_plans.brief is not defined
+
+- name: Stop at the blockers above
+  ansible.builtin.fail:
+    msg: "{{ __nodepool_briefs | join(' ') }}"
+  vars:
+    __nodepool_briefs: "{{ __nodepool_migration_plans.results | default([]) | selectattr('brief', 'defined') | map(attribute='brief') }}"
+  when: __nodepool_briefs | length > 0

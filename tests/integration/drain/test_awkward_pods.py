@@ -32,23 +32,21 @@ def test_jobs_and_timed_marks_are_waited_for_and_consents_let_the_rest_go(lab, d
     for consent in (
         "interrupt:default/marked",
         "unmanaged_pods:default/bare",
-        "downtime:default/wiki",
+        '"pause"',
         "strict_budget",
     ):
         assert consent in blocked.result["msg"]
 
     run = drains.start(allow=consents)
-    lab.wait_for(
-        lambda: drains.on_green("marked", "long", "wiki", "strict") and not lab.pods("bare"), "the rest to move"
-    )
+    lab.wait_for(lambda: drains.on_green("marked", "long", "strict") and not lab.pods("bare"), "the rest to move")
     run.wait_for_line("running to completion|do-not-disrupt until")
 
-    assert not any(name.startswith(("report", "timed")) for name in drains.evicted())
+    assert not any(name.startswith(("report", "timed", "wiki")) for name in drains.evicted())
     lab.behave(lab.pods("report")[0]["metadata"]["name"], complete_after=0.1)
     mark = {"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "1s"}}}
     lab.api.patch("pods", lab.pods("timed")[0]["metadata"]["name"], mark)
     run.succeeded()
-    assert drains.on_green("timed")
+    assert drains.on_green("timed", "wiki")
     assert lab.nodes_of("skipped") <= set(drains.blue)
     assert not any(name.startswith("report") for name in drains.evicted())
     assert all(lab.referee[name].fewest == 1 for name in ("timed", "marked", "strict"))

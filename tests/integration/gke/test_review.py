@@ -40,7 +40,7 @@ def test_room_for_both_pools(gke, verdicts):
     assert verdicts(machine_type="n1-standard-4") == {"gke_quota": "warning"}
 
 
-def test_an_unknown_machine_type_is_no_blocker(gke, verdicts, connect):
+def test_a_machine_type_blocks_only_if_google_says_that_it_has_none(gke, verdicts, connect):
     assert verdicts(machine_type="n1-standard-3") == {"gke_machine_type": "blocked"}
     gke.compute.allowed = False
     assert verdicts(machine_type="n1-standard-3") == {}

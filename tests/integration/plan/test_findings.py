@@ -11,7 +11,6 @@ from lab.runs import ROOT
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 PROBE = {"readinessProbe": {"tcpSocket": {"port": 8080}}}
-SCRATCH = [{"name": "tmp", "emptyDir": {}}]
 # Tainted nodes for one case each, so that no case takes another's room: name, CPU and number.
 LANES = [
     ("tainted", 4, 1),
@@ -78,10 +77,29 @@ def webhook(namespace, policy):
     return header | {"metadata": {"name": namespace}, "webhooks": [hook]}
 
 
+def scratch(*paths, **source):
+    volumes = [{"name": f"v{number}", "emptyDir": source} for number in range(len(paths))]
+    mounts = [{"name": item["name"], "mountPath": path} for item, path in zip(volumes, paths, strict=True)]
+    return {"volumes": volumes, "container": {"volumeMounts": mounts}}
+
+
+def served(*objects):
+    """Behind a Service, with the hook that spares it a warning."""
+    hook = {"lifecycle": {"preStop": {"sleep": {"seconds": 1}}}}
+    for item in objects:
+        if "template" in item["spec"]:
+            item["spec"]["template"]["spec"]["containers"][0] |= hook
+    return [*objects, service("app")]
+
+
 def pinned(**metadata):
     return with_metadata(deployment(node_selector={"pool": "blue"}), **metadata)
 
 
+BY_TWIN = {
+    "selector": {"matchLabels": {"app": "app", "twin": "yes"}},
+    "template": {"metadata": {"labels": {"twin": "yes"}}},
+}
 RECREATE = {"strategy": {"type": "Recreate"}}
 BOTH_POOLS = {
     "nodeSelectorTerms": [{"matchExpressions": [{"key": "pool", "operator": "In", "values": ["blue", "green"]}]}]
@@ -110,13 +128,26 @@ CASES = {
     "bare": ("!unmanaged_pod", [pod()]),
     "bare-ok": ("", [pod(annotations={SAFE_TO_EVICT: "true"})]),
     "local": ("!local_data !local_volume", [statefulset("app", 2, storage="lab-local")]),
-    "scratch": ("!local_data", [statefulset("app", 2, volumes=SCRATCH)]),
-    "scratch-ok": ("", [statefulset("app", 2, volumes=[{"name": "tmp", "emptyDir": {"medium": "Memory"}}])]),
-    "cache": ("scratch_data", [deployment(volumes=SCRATCH)]),
-    "lone": ("!downtime", [statefulset()]),
-    "recreate": ("!downtime", [deployment(spec=RECREATE)]),
+    "scratch": ("!local_data", [statefulset("app", 2, **scratch("/srv"))]),
+    "scratch-ok": ("", [statefulset("app", 2, **scratch("/tmp", "/home/app", "/opt/app/conf", "/var/cache/app"))]),
+    "memory-ok": ("", [statefulset("app", 2, **scratch("/data", medium="Memory"))]),
+    "claimed-ok": (
+        "",
+        [*disk("claimed", "a", "ReadWriteMany"), statefulset("app", 2, claims=["claimed"], **scratch("/srv"))],
+    ),
+    "state": ("!local_data", [deployment(**scratch("/var/lib/app"))]),
+    "database": ("!local_data", served(deployment(image="library/postgres:17"))),
+    "database-ok": ("", served(deployment(image="library/postgres-exporter:1"))),
+    "state-ok": ("", [deployment(**scratch("/srv", "/var/lib/app/tmp"))]),
+    "lone": ("!downtime", served(statefulset())),
+    "controller": ("!pause", [statefulset(), service("app", spec={"ports": [{"name": "metrics", "port": 80}]})]),
+    "gke-managed-cim": ("add_on_gap", served(statefulset(**scratch("/srv")))),
+    "covered-ok": ("", served(statefulset(), statefulset("twin", labels={"app": "app"}, spec=BY_TWIN))),
+    "workflow": ("running_job", operated(pod_spec={"restartPolicy": "Never"})[:1]),
+    "evictor": ("!other_evictor", [with_metadata(deployment(), labels={"app.kubernetes.io/name": "descheduler"})]),
+    "recreate": ("!downtime", served(deployment(spec=RECREATE))),
     "recreate-ok": ("", [deployment("app", 2, spec=RECREATE)]),
-    "writer": ("!downtime", [*disk("writer", "a"), deployment(claims=["writer"])]),
+    "writer": ("!downtime", served(*disk("writer", "a"), deployment(claims=["writer"]))),
     "writer-ok": ("", [*disk("writers", "a", "ReadWriteMany"), deployment("app", 2, claims=["writers"])]),
     "shared": ("!shared_volume", [*disk("shared", "a"), deployment("app", 2, claims=["shared"])]),
     "essential": ("!essential_gap", [statefulset(), service("app"), webhook("essential", "Fail")]),
@@ -125,7 +156,7 @@ CASES = {
     "marked-ok": ("hold_marker", [deployment(annotations={"karpenter.sh/do-not-disrupt": "1h"})]),
     "job": ("running_job", [job("app")]),
     "job-ok": ("", [job("app", complete_after=0.1)]),
-    "probe": ("no_readiness_probe", [manifests.deployment("app")]),
+    "probe": ("no_readiness_probe", served(manifests.deployment("app", probe=False))),
     "returns": ("tolerates_cordon", [deployment(tolerations=[{"operator": "Exists"}], node_selector={"disk": "ssd"})]),
     "pinned": ("!pinned", [pinned()]),
     "pinned-helm": ("!pinned", [pinned(annotations={"meta.helm.sh/release-name": "shop"})]),
@@ -155,7 +186,7 @@ CASES = {
     "together-ok": ("", [deployment("cache"), deployment(pod_spec=relation("podAffinity", HOSTNAME, "cache"))]),
     "apart": ("!pod_anti_affinity", [deployment("app", 3, one_per_node=True)]),
     "apart-ok": ("", [deployment("app", 2, one_per_node=True)]),
-    "no-overlap": ("!downtime", [deployment(node_selector={ZONE: "a"}, pod_spec=relation("podAntiAffinity", ZONE))]),
+    "no-overlap": ("!pause", [deployment(node_selector={ZONE: "a"}, pod_spec=relation("podAntiAffinity", ZONE))]),
     "no-overlap-ok": ("", [deployment(pod_spec=relation("podAntiAffinity", ZONE))]),
     "spread": ("!topology_spread", [deployment("app", 3, pod_spec=spread(HOSTNAME))]),
     "spread-ok": ("", [deployment("app", 3, pod_spec=spread(HOSTNAME, nodeTaintsPolicy="Honor"))]),
@@ -175,7 +206,7 @@ CASES = {
     "rollout": ("rollout_under_way", [deployment(node_selector={"disk": "ssd"})]),
     "quota": ("!quota", [deployment("app", 2)]),
     "quota-limits": ("!quota", [deployment()]),
-    "quota-full": ("!downtime", [deployment()]),
+    "quota-full": ("!downtime", served(deployment())),
     "quota-ok": ("", [deployment()]),
 }
 QUOTAS = {
@@ -194,6 +225,7 @@ ELSEWHERE = {
     "permissions_unknown",
     "other_migration",
     "own_pod",
+    *("pod_refused", "not_rehearsed", "rollout_stuck", "other_nodes", "no_requests", "downgrade", "quorum"),
     *("left_behind", "skipped_pod", "evicting_taint", "damaged_annotation", "record_limit"),
     *("other_shrink", "other_maintenance", "unused_rule", "unused_consent", "unused_ignore"),
 }
@@ -276,7 +308,7 @@ def test_each_finding_and_its_near_miss(lab):
     run = lab.tasks(
         [
             {module: blue, "register": "plan"},
-            {module: blue | {"allow": "{{ plan.allow }}"}},
+            {module: blue | {"allow": "{{ plan.allow + ['unschedulable', 'other_evictor'] }}"}},
             {module: everything},
             {module: everything | {"can_grow": True}},
         ]
@@ -291,9 +323,11 @@ def test_each_finding_and_its_near_miss(lab):
     assert run.changed == 0
     assert lab.audit.writes() == []
     assert f"  allow: {plan['allow']}".replace("'", '"') in plan["lines"]
-    assert [item["subject"] for item in consented["findings"] if item["verdict"] == "blocked"] == [
-        "Deployment named/app"
-    ]
+    assert finding_of(plan, "named")["consent"] is None
+    assert not [line for line in plan["allow"] if line.startswith(("unschedulable", "other_evictor")) or "*" in line]
+    assert "Give it a second" in finding_of(plan, "quota-full")["remedy"]
+    assert all("second replica" not in finding_of(plan, name)["remedy"] for name in ("lone", "recreate", "writer"))
+    assert [item["code"] for item in consented["findings"] if item["verdict"] == "blocked"] == ["budget_stranded"]
     assert by_namespace(nowhere)["label-ok"] == {"!no_nodes"}
     assert by_namespace(growing)["label-ok"] == {"needs_growth"}
     assert by_namespace(growing)["named"] == {"!node_name"}

@@ -51,22 +51,26 @@ def test_a_blocked_run_writes_nothing_and_passes_once_its_advice_is_pasted(lab, 
         deployment("licensed", node_selector={HOSTNAME: blue[0]}),
         budget("licensed", min_available=1),
     )
-    kubeconfig = grant(lab, "alice", "bluegreen-nodepool", "bluegreen-nodepool-ovh", "bluegreen-nodepool-workloads")
-    variables = ovh.migration() | {"nodepool_kubeconfig": kubeconfig, "nodepool_size": 2}
+    roles = (f"bluegreen-nodepool{name}" for name in ("", "-ovh", "-workloads", "-rehearsal"))
+    variables = ovh.migration() | {"nodepool_kubeconfig": grant(lab, "alice", *roles), "nodepool_size": 2}
     variables |= {"nodepool_report_dir": str(tmp_path / "reports")}
     lab.audit.mark()
 
     blocked = lab.playbook("migrate-pool.yml", variables, env=SHOW_STATS).failed()
 
     assert lab.audit.writes("alice") == []
-    assert len(lab.audit.requests("alice")) <= 30
+    assert len([request for request in lab.audit.requests("alice") if "dryRun" not in request.uri]) <= 30
+    assert len([request for request in lab.audit.requests("alice") if "dryRun" in request.uri]) == 4 + 5
     assert re.search(r'blocked"?: true', blocked.text.partition("CUSTOM STATS")[2])
     assert re.search(r"^lab plan +flavor: b3-8 -> b3-32$", blocked.output, re.MULTILINE)
     assert json.loads((tmp_path / "reports/lab.json").read_text())["state"] == "blocked"
     (command,) = re.findall(r"^lab plan +(kubectl .*)$", blocked.output, re.MULTILINE)
     (consents,) = re.findall(r"^lab plan +(nodepool_allow: .*)$", blocked.output, re.MULTILINE)
     pasted = yaml.safe_load(consents)
-    pasted["nodepool_allow"].remove("unschedulable:default/shop")  # The patch mends that one.
+    assert pasted["nodepool_allow"] == ["pause", "unmanaged_pods:default/debug"]
+    # The patch mends one. The line never holds a consent that would leave pods Pending.
+    pasted["nodepool_allow"] += ["unschedulable:default/apart", "unschedulable:default/licensed"]
+    pasted["nodepool_allow"] += ["override_budget:default/licensed"]
     lab.kubectl(*shlex.split(command)[1:], check=True)
 
     passed = lab.playbook("migrate-pool.yml", variables | pasted, env=SHOW_STATS).succeeded()
@@ -211,7 +215,8 @@ def test_an_automatic_size_grows_green_once_its_nodes_are_known(lab, ovh):
 
     run = lab.playbook("migrate-pool.yml", variables | {"nodepool_kubeconfig": kubeconfig}).succeeded()
 
-    assert "creating pool new with 1 node" in run.text
+    assert "creating pool new with 2 nodes" in run.text  # Never all replicas on one.
+    assert "cannot tell whether default/pair, default/web would be admitted" in run.text
     assert {name: len(pool.nodes) for name, pool in ovh.pools().items()} == {"new": 3}
     assert lab.referee.dark() == lab.referee.killed == []
 

@@ -91,7 +91,7 @@ def test_what_keeps_a_migration_from_starting(lab, ovh, tmp_path):
         "Did you mean paused": {"fail_on": "pause"},
         "is not a maintenance window": {"window": "at night"},
         "green_size is 1, not 3": {"approved_plan": {"blue": "small", "green_size": 3}},
-        "asks, for: warning": {"fail_on": ["warning"], "stop_after": "plan"},
+        "asks, for: warning": {"fail_on": ["warning"], "stop_after": "plan", "allow": ["downtime:no/such"]},
         "asks, for: drift": {"fail_on": '["drift"]', "stop_after": "plan"},
     }
     closed = {"window": f"{opens:%H:%M}-{opens + timedelta(hours=1):%H:%M}"}

@@ -109,7 +109,7 @@ def test_a_token_that_a_gates_source_repeats_is_kept_nowhere_and_a_tenant_is_no_
     run = scene.start("migrate", "-vvv", gates=[gate], health_grace="2s", report_dir=str(tmp_path)).failed()
 
     reports = [path.read_text() for path in tmp_path.iterdir()]
-    assert len(reports) == 2
+    assert len(reports) == 4  # The latest, and this migration's own.
     for text in (run.output, str(scene.record), *reports):
         assert "******** has expired" in text
         assert SECRET not in text

@@ -124,7 +124,7 @@ def test_rollback_has_its_own_consents_and_one_that_fails_leaves_both_ways_open(
     lab.apply(deployment("lone", spec={"strategy": {"type": "Recreate"}}))
     lab.audit.mark()
     run = scene.start("rollback").failed()
-    assert "downtime:default/lone" in run.result["msg"]
+    assert '"pause"' in run.result["msg"]
     assert "To go on:" in run.result["msg"]
     assert lab.audit.writes() == []
 

@@ -9,6 +9,7 @@ from ansible_collections.bluegreen.nodepool.plugins.module_utils._operations.per
 )
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.model import Move, Plan
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._workloads.classify import Method
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._workloads.foreign_policies import RESOURCES
 from lab.runs import ROOT
 
 
@@ -45,7 +46,9 @@ def test_the_shipped_roles_grant_what_a_migration_needs_and_no_more():
         for verb in rule["verbs"]
     }
 
-    assert granted == {need[:3] for need in needs_of(None, "kube-system", [])}
+    # A run goes on without these, and says what it then cannot tell.
+    helpful = {("", "events", "list"), *((group, name, "list") for group, names in RESOURCES.items() for name in names)}
+    assert granted == {need[:3] for need in needs_of(None, "kube-system", [])} | helpful
 
 
 def test_a_clouds_administrator_costs_three_requests():

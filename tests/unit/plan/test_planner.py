@@ -20,11 +20,13 @@ from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.objects i
     Pod,
 )
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.quantities import pod_resources, quantity
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.snapshot import Snapshot
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.snapshot import Snapshot, Workload, WorkloadId
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.model import Scenario
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.node_rules import unmet_selectors
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.planner import make_plan
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.render import plan_lines
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._workloads.behaviour import has_probe
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._workloads.node_data import state_volumes
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._workloads.policy import Policy
 from lab import manifests
 from lab.objects import HOSTNAME, ZONE, merged
@@ -243,7 +245,7 @@ def test_a_closed_budget_blocks_unless_an_operator_can_open_it(replicas, label, 
     configuration = KubeObject({"metadata": {"name": "hooks"}, "webhooks": hooks})
     extra = with_budget(replicas, replicas) | {kinds.VALIDATING_WEBHOOKS: [configuration]}
 
-    assert codes(plan_for([database], [node("green-1")], extra=extra)) - {"!downtime"} == {code}
+    assert codes(plan_for([database], [node("green-1")], extra=extra)) - {"!pause"} == {code}
 
 
 @pytest.mark.parametrize(("state", "blocked"), [({"terminated": {"exitCode": 1}}, True), ({"running": {}}, False)])
@@ -264,7 +266,7 @@ def test_a_quota_takes_a_request_of_zero_and_minds_its_scope():
 
     assert verdict(hard={"requests.cpu": "1"}) == set()
     assert verdict(hard={"pods": "0"}, scopes=["BestEffort"]) == set()
-    assert verdict(hard={"pods": "0"}, scopes=["NotBestEffort"]) == {"!downtime"}
+    assert verdict(hard={"pods": "0"}, scopes=["NotBestEffort"]) == {"!pause"}
 
 
 def _terms(*terms):
@@ -334,7 +336,7 @@ def test_a_large_healthy_plan_fits_one_screen():
     assert "Requests on the new nodes afterwards: CPU 10%, memory 20%" in lines
 
 
-def test_many_blockers_of_one_cause_are_one_entry_and_one_consent():
+def test_blockers_come_last_and_whole_and_their_consents_cover_no_more():
     findings = [Finding("warning", "scratch_data", "Pod a/b", "Evil\x1b[2J\ntext.", "None.")]
     findings += [
         Finding("blocked", "unmanaged_pod", f"Pod ci/p{n}", "Bare.", "Mend.", f"unmanaged_pods:ci/p{n}")
@@ -343,9 +345,26 @@ def test_many_blockers_of_one_cause_are_one_entry_and_one_consent():
 
     lines = finding_lines(findings, Consents.parse(["interrupt"]))
 
-    assert (len(lines), lines[0]) == (8, "BLOCKED unmanaged_pod")
-    assert json.loads(lines[-1].partition(": ")[2]) == ["interrupt", "unmanaged_pods:ci/*"]
+    assert (lines[0], lines[3]) == ("WARNING scratch_data", "BLOCKED unmanaged_pod")
+    assert " ".join(lines[4:-3]).count("Pod ci/p") == 200
+    assert json.loads(lines[-1].partition(": ")[2]) == ["interrupt", *sorted(item.consent for item in findings[1:])]
     assert all(line.isprintable() for line in lines)
+
+
+def test_an_injected_sidecar_is_not_the_app():
+    owner = Controller(manifests.statefulset("db", probe=False))
+    proxy = {
+        "name": "istio-proxy",
+        "readinessProbe": {},
+        "volumeMounts": [{"name": "x", "mountPath": "/var/lib/istio/data"}],
+    }
+    spec = owner.template["spec"]
+    injected = {**spec, "containers": [*spec["containers"], proxy], "volumes": [{"name": "x", "emptyDir": {}}]}
+    pod = Pod({"metadata": {"name": "db-0"}, "spec": injected})
+
+    for controller in (owner, None):
+        workload = Workload(WorkloadId("StatefulSet", "default", "db"), controller, [pod])
+        assert (state_volumes(pod, workload), has_probe(pod, workload)) == ([], False)
 
 
 def test_a_consent_that_needs_a_name_is_never_a_glob():

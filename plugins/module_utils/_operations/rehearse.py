@@ -1,0 +1,143 @@
+"""Asks the cluster what a plan could only predict. A dry run passes through admission, and stores nothing."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
+
+from .._drain.detach import detach_patch
+from .._findings import Finding
+from .._kube import kinds
+from .._kube.client import MERGE_PATCH, ApiError, KubeClient, segment
+from .._kube.objects import Controller, Pod
+from .._kube.snapshot import Snapshot, Workload, WorkloadId
+from .._plan.model import Plan, Scenario
+from .._plan.planner import make_plan
+from .._session import Session
+from .._values import Json, some, to_json
+from .._workloads.classify import Method, classify_all
+from .._workloads.foreign_policies import RESOURCES, ForeignPolicies
+
+_DRY_RUN = {"dryRun": "All"}
+_AT_ONCE = 8
+_NOT_ALLOWED = re.compile(r"cannot (create|patch) resource")
+# The controller makes its pod once the old one has gone.
+_NOT_A_REFUSAL = re.compile("quota|already exists|does not support dry run")
+_ABOUT_THE_CALLER = re.compile(r"(?i)\b(user|username|userinfo|serviceaccount:|naked|bare|directly)")
+
+
+def rehearsed_plan(session: Session, scenario: Scenario) -> Plan:
+    """A workload whose pod cannot be detached moves one at a time. Each answer is asked for once."""
+    snapshot, asked = scenario.snapshot, session.rehearsals
+    classified = classify_all(snapshot, scenario.leaving, scenario.policy, scenario.now)
+    pods = {
+        item.workload.id: (pod, item.workload.owner)
+        for item in classified
+        for pod in item.leaving
+        if item.method is Method.SURGE and item.workload.owner and not (pod.detachment or pod.terminating)
+    }
+    new = [identity for identity in pods if identity not in asked.detach]
+    with ThreadPoolExecutor(_AT_ONCE) as executor:
+        asked.detach.update(zip(new, executor.map(lambda item: _detach(session.kube, *pods[item]), new), strict=True))
+    if asked.foreign is None:
+        asked.foreign = _foreign_policies(session.kube, snapshot)
+    no_surge = {**scenario.policy.no_surge, **{identity: why for identity, why in asked.detach.items() if why}}
+    return make_plan(replace(scenario, policy=replace(scenario.policy, no_surge=no_surge, foreign=asked.foreign)))
+
+
+def _detach(kube: KubeClient, pod: Pod, deployment: Controller, retry: bool = False) -> str:
+    """Why it cannot be, if so. A missing right is a finding of its own."""
+    patch = detach_patch(pod, deployment, 0)
+    del patch["metadata"]["resourceVersion"]
+    try:
+        answer = kube.request("PATCH", pod.path, patch, _DRY_RUN, MERGE_PATCH, retry=retry)
+    except ApiError as error:
+        if error.transient and "webhook" not in error.message:  # One that is down is no outage to wait out.
+            return _detach(kube, pod, deployment, retry=True)
+        is_refusal = error.status not in (404, 409) and not _NOT_ALLOWED.search(error.message)
+        is_refusal = is_refusal and not _NOT_A_REFUSAL.search(error.message)
+        return f"the API server refuses to change its pods ({error.message})" if is_refusal else ""
+    changed = Pod(answer).containers != pod.containers and answer["metadata"]["uid"] == pod.uid
+    return "admission would change its running containers at any update" if changed else ""
+
+
+def creation_findings(session: Session, plan: Plan, snapshot: Snapshot) -> list[Finding]:
+    """Whether a pod of each workload's template would still be admitted."""
+    workloads = [snapshot.workloads.get(move.workload) for move in plan.moves if move.method is not Method.END]
+    unique = list({item.id: item for item in workloads if item and item.owner and item.pods}.values())
+    denied: set[str] = set()
+
+    def refusal(workload: Workload) -> ApiError | None:
+        return None if workload.id.namespace in denied else _create(session.kube, workload, denied)
+
+    with ThreadPoolExecutor(_AT_ONCE) as executor:
+        answers = dict(zip((item.id for item in unique), executor.map(refusal, unique), strict=True))
+    findings = [
+        found for identity, error in answers.items() if error for found in _judged(session.kube, identity, error)
+    ]
+    if unasked := [identity.key for identity in answers if identity.namespace in denied]:
+        cause = (
+            f"These credentials may not create pods, so the plan cannot tell whether {some(unasked)} would be admitted."
+        )
+        findings.append(Finding("warning", "not_rehearsed", "Credentials", cause, "Bind bluegreen-nodepool-rehearsal."))
+    return list(map(session.consents.applied_to, findings))
+
+
+def _create(kube: KubeClient, workload: Workload, denied: set[str]) -> ApiError | None:
+    assert workload.owner
+    template, like = workload.owner.template, workload.pods[0]
+    claimed = {item["metadata"]["name"] for item in workload.owner.spec.get("volumeClaimTemplates") or ()}
+    volumes = [item for item in template["spec"].get("volumes") or () if item["name"] not in claimed]
+    volumes += [{"name": name, "persistentVolumeClaim": {"claimName": f"{name}-{like.name}"}} for name in claimed]
+    owners = like.detachment.owners if like.detachment else like.metadata["ownerReferences"]
+    metadata = {
+        "generateName": f"{workload.id.name[:50]}-",
+        "labels": {**like.labels, **((template.get("metadata") or {}).get("labels") or {})},
+        "annotations": (template.get("metadata") or {}).get("annotations"),
+        "ownerReferences": [{**owner, "blockOwnerDeletion": False} for owner in owners],
+    }
+    body = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {**template["spec"], "volumes": volumes}}
+    try:
+        kube.request("POST", f"/api/v1/namespaces/{workload.id.namespace}/pods", body, _DRY_RUN, retry=False)
+    except ApiError as error:
+        if _NOT_ALLOWED.search(error.message):
+            denied.add(workload.id.namespace)
+        elif not _NOT_A_REFUSAL.search(error.message):
+            return error
+    return None
+
+
+def _judged(kube: KubeClient, identity: WorkloadId, error: ApiError) -> Iterator[Finding]:
+    """Only a refusal that its controller would meet too may block."""
+    message = re.sub(r'^pods? "[^"]*" is (forbidden|invalid): ', "", error.message, flags=re.IGNORECASE).rstrip(".")
+    if error.transient or _depends_on_the_caller(kube, message):
+        cause = f"Its new pod could not be rehearsed: {message}."
+        yield Finding("warning", "not_rehearsed", str(identity), cause, "See that its controller can create pods.")
+    else:
+        cause, remedy = f"Its new pod would be refused: {message}.", "Mend its template, or what refuses it."
+        yield Finding("blocked", "pod_refused", str(identity), cause, remedy, f"unschedulable:{identity.key}")
+
+
+def _depends_on_the_caller(kube: KubeClient, message: str) -> bool:
+    if named := re.search(r"ValidatingAdmissionPolicy '([^']+)'", message):
+        with suppress(ApiError):
+            path = f"/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies/{segment(named[1])}"
+            return bool(re.search("userInfo|authorizer", to_json(kube.get(path)["spec"])))
+    return "denied" in message and bool(_ABOUT_THE_CALLER.search(message))
+
+
+def _foreign_policies(kube: KubeClient, snapshot: Snapshot) -> ForeignPolicies:
+    served = sorted((api.spec.get("group", ""), api.spec.get("version")) for api in snapshot.all(kinds.API_SERVICES))
+    policies: dict[str, list[Json]] = {}
+    for group, version in (pair for pair in served if pair[0] in RESOURCES):
+        root, name = f"/apis/{group}/{version}", group
+        try:
+            for plural in {item["name"] for item in kube.get(root)["resources"]} & {*RESOURCES[group]}:
+                if (name := f"{plural}.{group}") not in policies:
+                    policies[name] = kube.items(f"{root}/{plural}")
+        except ApiError:
+            return ForeignPolicies(unreadable=name)
+    return ForeignPolicies.of([policy for found in policies.values() for policy in found])
