@@ -59,7 +59,7 @@ def _record_change(stored, new):
     if any(old[key] != new[key] for key in ("state", "batch", "phase", "completed")):
         return f"{stage} {'ends' if new['completed'] and new['state'] == 'running' else 'begins'}"
     main = ("green_identity", "originals", "removed", "nodes", "drained_at", *new)
-    return f"{stage}, {next((key for key in main if old.get(key) != new[key]), 'nothing new')}"
+    return f"{stage}, {next((key for key in main if old.get(key) != new.get(key)), 'nothing new')}"
 
 
 class Cutter:

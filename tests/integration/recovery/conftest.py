@@ -37,8 +37,8 @@ class Scene:
         named = {f"nodepool_{name}": value for name, value in variables.items()}
         return self.lab.start_playbook(f"{playbook}-pool.yml", self.ovh.migration() | QUICK | named, *args)
 
-    def follow_advice(self, run, aim, secrets=""):
-        """Type the command that a failed run gave for this aim, with the `secrets` that it left out."""
+    def follow_advice(self, run, aim, secrets=r"\g<0>"):
+        """Type the command that a failed run gave for this aim, with the `secrets` that it left out if given."""
         line = re.search(rf"^To {aim}: (.*)$", run.result["msg"], re.MULTILINE)
         assert line, run.result["msg"]
         program, playbook, flag, inventory, *rest = shlex.split(re.sub(r"@YOUR_FILE_WITH:\S+", secrets, line[1]))

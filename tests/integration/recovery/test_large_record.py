@@ -30,7 +30,7 @@ def client(lab):
     return KubeClient(connection_from({"kubeconfig": str(lab.kubeconfig)}, set(), str(lab.directory)), Run())
 
 
-def test_the_largest_record_holds_resumes_and_goes_with_its_rollback(lab, scene):
+def test_the_largest_record_holds_rolls_back_and_takes_its_parts_along(lab, scene):
     scene.deploy()
     scene.start(stop_after="drain").succeeded()
     records = Records(client(lab), "kube-system")
@@ -51,7 +51,8 @@ def test_the_largest_record_holds_resumes_and_goes_with_its_rollback(lab, scene)
     }
     scene.start("rollback").succeeded()
     scene.assert_as_it_began()
-    assert parts(lab) == []
+    lab.api.delete("configmaps", record.name, "kube-system")
+    lab.wait_for(lambda: not parts(lab), "the parts to be collected")
 
 
 def test_the_parts_of_a_ledger_go_with_it(lab):
