@@ -327,7 +327,7 @@ def test_each_finding_and_its_near_miss(lab):
     assert not [line for line in plan["allow"] if line.startswith(("unschedulable", "other_evictor")) or "*" in line]
     assert "Give it a second" in finding_of(plan, "quota-full")["remedy"]
     assert all("second replica" not in finding_of(plan, name)["remedy"] for name in ("lone", "recreate", "writer"))
-    assert [item["code"] for item in consented["findings"] if item["verdict"] == "blocked"] == ["budget_stranded"]
+    assert [item["code"] for item in consented["findings"] if item["verdict"] == "blocked"] == ["budget_zero"]
     assert by_namespace(nowhere)["label-ok"] == {"!no_nodes"}
     assert by_namespace(growing)["label-ok"] == {"needs_growth"}
     assert by_namespace(growing)["named"] == {"!node_name"}
