@@ -21,8 +21,6 @@ BEHAVIOURS = {
     "fail_after",
 }
 
-SIMULATED = "lab.test/app:1"
-
 
 def behaviour(**settings):
     """Return the annotations that tell a simulated kubelet how a pod behaves. None or False removes one."""
@@ -45,7 +43,7 @@ def pod_template(
     annotations=None,
     cpu="50m",
     memory="32Mi",
-    image=SIMULATED,
+    image="lab.test/app:1",
     probe=True,
     node=None,
     node_selector=None,
@@ -60,7 +58,8 @@ def pod_template(
     volumes = [*volumes, *({"name": name, "persistentVolumeClaim": {"claimName": name}} for name in claims)]
     main = {"name": "main", "image": image, "resources": {"requests": {"cpu": cpu, "memory": memory}}}
     main["volumeMounts"] = [{"name": item["name"], "mountPath": f"/{item['name']}"} for item in volumes]
-    main |= {"readinessProbe": {"tcpSocket": {"port": 8080}}} if probe and image == SIMULATED else {}
+    if probe and "readinessProbe" not in (container or {}):
+        main["readinessProbe"] = {"tcpSocket": {"port": 8080}}
     spec = {"containers": [merged(main, container)], "volumes": volumes}
     spec = merged(spec, {"nodeName": node, "nodeSelector": node_selector, "tolerations": tolerations})
     if one_per_node:

@@ -11,7 +11,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(not is_inside(), reason="need
 def test_a_real_machine_is_joined_and_another_is_handed_over(tmp_path):
     with RealLab() as lab, stand_in("kubeadm", lab, spares=1) as kubeadm:
         (old,) = kubeadm.seed_pool("old", 1, labels={"node-role.kubernetes.io/worker": ""})
-        lab.apply(deployment("web"))
+        lab.apply(deployment("web", probe=False))
         tasks = tmp_path / "rework.yml"
         tasks.write_text("- name: Rework\n  ansible.builtin.shell: ls /etc/kubernetes/pki > /var/tmp/reworked\n")
         variables = {
