@@ -34,7 +34,7 @@ lint: sanity ## Linters and types only
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	PYTHONPATH=collections $(BIN)/lint-imports --no-cache
-	! $(BIN)/radon cc --min D --show-complexity plugins | grep -v 'classify' | grep .
+	! $(BIN)/radon cc --min D --show-complexity plugins | grep .
 	$(BIN)/antsibull-changelog lint
 	$(BIN)/ansible-lint --offline </dev/null
 
