@@ -8,24 +8,22 @@ from lab.waiting import Worker
 
 GROUP = "operator.lab.test"
 TICK_SECONDS = 0.2
-DEFINITION = {
-    "apiVersion": "apiextensions.k8s.io/v1",
-    "kind": "CustomResourceDefinition",
-    "metadata": {"name": f"herds.{GROUP}"},
-    "spec": {
-        "group": GROUP,
-        "scope": "Namespaced",
-        "names": {"kind": "Herd", "plural": "herds"},
-        "versions": [
-            {
-                "name": "v1",
-                "served": True,
-                "storage": True,
-                "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}},
-            }
-        ],
-    },
-}
+
+
+def define(lab, group, kind, plural, version="v1", **of_version):
+    """Install a namespaced custom resource that takes any fields. `of_version` may add `subresources`."""
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    versions = [{"name": version, "served": True, "storage": True, "schema": schema, **of_version}]
+    spec = {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": versions}
+    head = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}
+    lab.api.create(head | {"metadata": {"name": f"{plural}.{group}"}, "spec": spec})
+
+    def is_served():
+        listed = unless_gone(lab.api.request, "GET", f"/apis/{group}/{version}/{plural}")
+        is_discovered = any(item.plural == plural and group in item.prefix for item in lab.api.discover())
+        return listed and is_discovered and lab.api.find("apiservices", f"{version}.{group}")
+
+    lab.wait_for(is_served, f"the resource {plural}.{group}")
 
 
 def herd(name, replicas=1, **options):
@@ -39,8 +37,7 @@ class HerdOperator:
         self._lab, self._api = lab, lab.api
 
     def __enter__(self):
-        self._api.create(DEFINITION)
-        self._lab.wait_for(lambda: unless_gone(self._api.list, "herds") is not None, "the Herd resource")
+        define(self._lab, GROUP, "Herd", "herds")
         self._herds = Mirror(self._api, "herds", self._lab.errors)
         self._worker = Worker("herds", self._lab.errors)
         self._worker.soon(self._tick)

@@ -11,7 +11,7 @@ from typing import Any
 from .._errors import NodePoolError, ReportedError
 from .._values import Json
 from .client import ApiError, KubeClient
-from .kinds import REPLICA_SETS, Kind
+from .kinds import API_SERVICES, REPLICA_SETS, Kind
 from .objects import KubeObject
 from .snapshot import Snapshot
 
@@ -23,6 +23,7 @@ class Cluster:
         self.kube = kube
         self._stores: dict[Kind[Any], dict[str, KubeObject]] = {}
         self._versions: dict[Kind[Any], str] = {}
+        self._unreadable: dict[Kind[Any], str] = {}
         self._watched: set[Kind[Any]] = set()
         self._behind: set[Kind[Any]] = set()
         self._relisted: dict[Kind[Any], float] = {}
@@ -34,6 +35,8 @@ class Cluster:
     def load(self, kinds: Iterable[Kind[Any]]) -> Snapshot:
         """List the kinds that have not been listed yet."""
         missing = [kind for kind in dict.fromkeys(kinds) if kind not in self._stores]
+        if API_SERVICES not in self._stores and any(kind.custom for kind in missing):
+            missing = list(dict.fromkeys([API_SERVICES, *missing]))
         if missing:
             self._list(missing[0])  # Alone, so that bad credentials are tried once.
             with ThreadPoolExecutor(4) as executor:
@@ -53,6 +56,7 @@ class Cluster:
     def watch(self, kinds: Iterable[Kind[Any]]) -> None:
         new = [kind for kind in kinds if kind not in self._watched]
         self.load(new)
+        new = [kind for kind in new if kind in self._versions]
         self._watched.update(new)
         self._behind.update(new)
         for kind in new:
@@ -70,7 +74,8 @@ class Cluster:
             raise self._failure
         with self._mutex:
             if self._snapshot is None:
-                self._snapshot = Snapshot({kind: dict(store) for kind, store in self._stores.items()})
+                stores = {kind: dict(store) for kind, store in self._stores.items()}
+                self._snapshot = Snapshot(stores, dict(self._unreadable))
             return self._snapshot
 
     def wait(self, seconds: float) -> None:
@@ -92,6 +97,28 @@ class Cluster:
                 self._snapshot = None
 
     def _list(self, kind: Kind[Any]) -> None:
+        if not kind.custom:
+            self._list_pages(kind)
+            return
+        apis = self._stores.get(API_SERVICES, {}).values()
+        versions = sorted(api.spec["version"] for api in apis if api.spec.get("group") == kind.group)
+        why = f"{kind.name} is served only as {', '.join(versions)}, not {kind.version}" if versions else ""
+        if kind.version in versions or kind in self._watched:
+            try:
+                self._list_pages(kind)
+                return
+            except ApiError as error:
+                if error.status not in (403, 404):
+                    raise
+                why = f"this user may not list {kind.name}" if error.status == 403 else ""
+        with self._mutex:
+            self._stores[kind], self._snapshot = {}, None
+            self._unreadable.pop(kind, None)
+            self._unreadable.update({kind: why} if why else {})
+            if kind not in self._watched:
+                self._versions.pop(kind, None)
+
+    def _list_pages(self, kind: Kind[Any]) -> None:
         while True:
             store = {}
             try:
@@ -103,6 +130,7 @@ class Cluster:
                     raise
         with self._mutex:
             self._stores[kind], self._versions[kind], self._snapshot = store, page["metadata"]["resourceVersion"], None
+            self._unreadable.pop(kind, None)
         self.wake()
 
     def _follow(self, kind: Kind[Any]) -> None:
@@ -115,7 +143,7 @@ class Cluster:
                 except ApiError as error:
                     failures = failures + 1 if kind in self._behind else 0
                     self._behind.add(kind)
-                    if error.status == 403 and not self.kube.run.recovered_at:
+                    if error.status == 403 and not (self.kube.run.recovered_at or kind.custom):
                         raise
                     self.kube.run.sleep(started + _RELIST_EVERY - time.monotonic())
                     started = time.monotonic()

@@ -16,6 +16,12 @@ class Kind(Generic[T_co]):
     plural: str
     view: type[T_co]
     version: str = "v1"
+    custom: bool = False
+    """A cluster may lack it, which costs no request, or keep it from us: see `Snapshot.unreadable`."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.plural}.{self.group}".rstrip(".")
 
     @property
     def root(self) -> str:

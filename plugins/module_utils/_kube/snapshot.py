@@ -69,8 +69,12 @@ class Workload:
 
 
 class Snapshot:
-    def __init__(self, objects: Mapping[Kind[Any], Mapping[str, Any]]) -> None:
+    def __init__(
+        self, objects: Mapping[Kind[Any], Mapping[str, Any]], unreadable: Mapping[Kind[Any], str] | None = None
+    ) -> None:
         self._objects = objects
+        self.unreadable = unreadable or {}
+        """The custom kinds that look empty but may not be, each with a clause that says why."""
 
     @classmethod
     def of(cls, objects: Mapping[Kind[Any], Iterable[KubeObject]]) -> Snapshot:
