@@ -2,7 +2,7 @@
 
 import pytest
 from lab.manifests import daemonset, deployment
-from lab.objects import is_ready
+from lab.objects import HOSTNAME, is_ready
 from lab.standins import STAND_INS, stand_in
 
 INFO = {"bluegreen.nodepool.node_pool_info": {"use_variables": True}}
@@ -84,3 +84,35 @@ def test_what_would_cost_a_pod_is_refused_before_any_write(lab, provider):
         assert not result["changed"]
     assert (lab.audit.writes(), provider.writes) == ([], writes)
     assert lab.referee.killed == []
+
+
+def test_nothing_is_removed_while_machines_and_nodes_do_not_agree(lab, provider):
+    if not provider.lists_machines:
+        pytest.skip("it has no list of machines")
+    first, _ = nodes = provider.seed_pool("small", 2)
+    removals = [provider.pool_task("small", state="absent"), provider.pool_task("small", 1)]
+    writes = provider.writes
+
+    def refused(words, tasks):
+        results = outcomes(lab.tasks(list(map(tolerated, tasks))).succeeded())
+        assert [words in result["msg"] for result in results] == [True] * len(tasks), results
+        assert (provider.writes, provider.pools()["small"].nodes, lab.cordoned()) == (writes, nodes, set())
+
+    for words, blind_spot in provider.blind_spots("small").items():
+        with blind_spot:
+            refused(words, removals[:1])
+
+    labels = lab.api.get("nodes", first)["metadata"]["labels"] | {HOSTNAME: "stranger"}
+    lab.machines.add("stranger", labels, provider_id="elsewhere://stranger")
+    lab.machines.wait_ready("stranger")
+    refused("stranger are Ready, but map to none of its machines", removals)
+
+    # So it looks when an earlier run has just removed its machine: no refusal, but a wait until it is not Ready.
+    lab.api.patch("nodes", "stranger", {"spec": {"unschedulable": True}})
+    run = lab.start_tasks(removals[:1])
+    run.wait_for_line("nothing is removed from pool small")
+    assert provider.writes == writes
+    lab.machines.remove("stranger", keep_node=True)
+    lab.wait_for(lambda: "small" not in provider.pools(), "the pool to go")
+    lab.api.delete("nodes", "stranger")
+    run.succeeded()

@@ -21,6 +21,7 @@ from .._workloads.policy import Policy
 from .exclusive import refuse_missing_namespace
 from .permissions import load_for_plan, needs_of, permission_findings
 from .rehearse import creation_findings, rehearsed_plan
+from .unmapped import unmapped_ahead
 
 
 def preflight(
@@ -60,6 +61,7 @@ def cordon_findings(session: Session, names: Collection[str], must_return: bool 
 def review(session: Session, intent: Intent) -> list[Finding]:
     """The provider's objections, and the harm that a change in place would do."""
     findings = list(map(session.consents.applied_to, (*session.provider.review(intent), *_downgrade(intent))))
+    findings += unmapped_ahead(session.provider, intent)
     wanted = intent.wanted
     current = intent.pools.get(wanted.name) if wanted and intent.managed else None
     if not (wanted and current and current.nodes and session.provider.changes(current, wanted)):

@@ -20,6 +20,7 @@ from .._values import count, some
 from .._workloads.classify import held_volumes, pods_to_move
 from .._workloads.policy import Policy
 from .steps import carry_out
+from .unmapped import unmapped
 
 STRAGGLER_ROUNDS = 5
 """How often a removal that finds a late pod drains again."""
@@ -145,6 +146,8 @@ class _Remover:
         if seen := self._look(nodes):
             snapshot, pool = seen
             nodes = snapshot.nodes
+            for finding in unmapped(pool, provider.machines(pool, nodes), whole=target.victims is None):
+                return Waiting(f"nothing is removed from pool {pool.name}. {finding.cause} {finding.remedy[:-1]}")
             is_shrinking = target.shrunk_to and pool.size <= target.shrunk_to.size
             if target.victims is None and not (pool.deleting or is_shrinking) and (reason := self._unmatched(pool)):
                 if target.shrunk_to:

@@ -50,6 +50,17 @@ class Pool:
 
 
 @dataclass(frozen=True)
+class ListedMachine:
+    """A worker machine, as the provider itself lists it."""
+
+    name: str
+    pool: str | None
+    """None if it maps to no pool, nor to any other group that is known."""
+    node: str | None = None
+    """The name of its Node, found by ID or address and never by a pool label; None if it has none."""
+
+
+@dataclass(frozen=True)
 class PoolRequest:
     """What the user asked for. None means: as the pool is, or as the one it is copied from."""
 
@@ -156,6 +167,13 @@ class Provider(Protocol):
 
     def pools(self, nodes: Sequence[Node]) -> dict[str, Pool]:
         """Every pool, each with its share of the cluster's `nodes`. Refuses nodes that are another cluster's."""
+
+    def machines(self, pool: Pool, nodes: Sequence[Node]) -> Sequence[ListedMachine] | None:
+        """At least the pool's, with those on their way out, and any that map to no pool. None if it has no list.
+
+        Asked after `pools` and before a removal, which waits until they and the pool's Nodes agree. Read-only.
+        """
+        return None
 
     def why_not_a_pool(self, name: str) -> str | None:
         """Why `pools` left out a group of this name, such as the control plane's, with the remedy."""

@@ -27,6 +27,7 @@ class StandIn(ABC):
     small: str  # machine types
     large: str
     autoscales = True  # whether `seed_pool` takes `autoscaling`
+    lists_machines = False  # whether the provider can list a pool's machines, and not just count them
 
     def __init__(self, lab):
         self.lab = lab
@@ -97,6 +98,13 @@ class StandIn(ABC):
     def fixed_change(self):
         """Return `node_pool` options that a pool of `small` machines cannot take in place; None if there are none."""
         return {"machine_type": self.large}
+
+    def blind_spots(self, pool):
+        """Return {words of the refusal: context manager} for what hides from the product what ends with a pool.
+
+        One is a worker machine of no pool, where the provider can list such; another, output that cannot be read.
+        """
+        return {}
 
     def demo_twist(self):
         """Add to the demo what is peculiar to this provider, once it is seeded. Return further variables."""

@@ -27,6 +27,7 @@ class Gdc(Metal):
     """A hybrid cluster; or with `admin`, a second control plane, a user cluster that it manages."""
 
     provider = "gdc"
+    lists_machines = True
     cluster, namespace = "shop", "cluster-shop"
 
     def __init__(self, lab, control_plane=1, load_balancers=0, version="1.30.0", admin=None, spares=8):

@@ -10,8 +10,19 @@ from ..._errors import InputError, NodePoolError
 from ..._findings import Finding
 from ..._kube.objects import TYPE_LABEL, KubeObject, Node
 from ..._values import Json, merge_patch, merged, some, suggestion
-from ..base import Done, Intent, Permission, Pool, PoolRequest, ProviderContext, Step, Waiting, deleted_meanwhile
-from ..metal.inventory import DESIGN_KEYS, Machine, addresses, node_at
+from ..base import (
+    Done,
+    Intent,
+    ListedMachine,
+    Permission,
+    Pool,
+    PoolRequest,
+    ProviderContext,
+    Step,
+    Waiting,
+    deleted_meanwhile,
+)
+from ..metal.inventory import DESIGN_KEYS, Machine, addresses, node_addresses, node_at
 from ..metal.provider import HAND_OVER, MACHINE_FIELDS, MetalProvider, lasting, machines_of
 from .readiness import is_reconciled, pool_ready
 from .rules import checked_kubelet_config, with_fitting_upgrade, with_kubelet_preview
@@ -33,6 +44,22 @@ class GdcProvider(MetalProvider):
     def pools(self, nodes: Sequence[Node]) -> dict[str, Pool]:
         self.check_nodes(nodes)
         return {name: _observed(item, nodes) for name, item in self.site.worker_pools().items()}
+
+    def machines(self, pool: Pool, nodes: Sequence[Node]) -> list[ListedMachine]:
+        """An address that has left its pool stays a machine until Google has drained and reset it."""
+        owners = [(item, other.name) for other in self.site.all_pools() for item in other.spec.get("nodes") or ()]
+        listed = [
+            ListedMachine(item["address"], name, node.name if (node := node_at(item, nodes)) else None)
+            for item, name in owners
+        ]
+        matched = {machine.node for machine in listed}
+        return listed + [
+            ListedMachine(address, pool.name, node.name)
+            for node in pool.nodes
+            if node.name not in matched
+            for address in node_addresses(node)
+            if self.site.find("BareMetalMachine", address)
+        ]
 
     def check_nodes(self, nodes: Sequence[Node]) -> None:
         """With the wrong kubeconfig, every pool would look empty."""

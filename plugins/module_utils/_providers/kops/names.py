@@ -12,7 +12,16 @@ def is_cloud_group(name: str, group: str, cluster: str) -> bool:
     """Whether `name` is that of the group's machines: `kops get instances` gives this, not the group's own."""
     zone_letter = name.partition("-")[0]
     on_gce = len(zone_letter) == 1 and name == _gce_name(f"{zone_letter}-{group}-{cluster}")
-    return on_gce or name in (group, f"{group}.{cluster}", f"{group}.masters.{cluster}")
+    on_aws = (f"{group}.{cluster}", f"{group}.masters.{cluster}", f"{group}.apiservers.{cluster}")
+    on_digital_ocean = f"{cluster}-{group}"
+    return on_gce or name in (group, *on_aws, on_digital_ocean)
+
+
+def machine_name(identifier: str) -> str:
+    """What a Node's provider ID and kops's ID have in common. From 1.31 kops may not know the Node's name."""
+    if on_azure := re.search(r"/virtualMachineScaleSets/([^/]+)/virtualMachines/(\d+)$", identifier):
+        return "_".join(on_azure.groups())
+    return identifier.rpartition("/")[2]
 
 
 def belongs_to(name: str, group: str, cluster: str) -> bool:

@@ -16,6 +16,7 @@ from ..base import (
     Change,
     Done,
     Intent,
+    ListedMachine,
     Pool,
     PoolRequest,
     Provider,
@@ -65,6 +66,9 @@ class KopsProvider(Provider):
                 pools[name] = replace(pool, machines=0) if now.never_joined(name, nodes) else pool
         return pools
 
+    def machines(self, pool: Pool, nodes: Sequence[Node]) -> list[ListedMachine]:
+        return (self._latest or self._look()).workers(nodes)
+
     def why_not_a_pool(self, name: str) -> str | None:
         group = (self._latest or self._look()).stored.get(name)
         return why_not_a_pool(name, group["spec"]) if group else None
@@ -102,8 +106,6 @@ class KopsProvider(Provider):
         if not self._direct:
             cause = "Terraform applies this cluster, so the run stops whenever there is something to apply."
             return [*findings, Finding("warning", "kops_terraform", "Cluster", cause, "Look for drift in its plan.")]
-        if not wanted and leaving and not self._groups.is_listed(leaving.spec):
-            return findings  # A deletion alone applies nothing.
         names = [pool.name for pool in (wanted, leaving) if pool]
         sorter = Sorter(self._kops.name, (self._latest or self._look()).machines)
         try:
@@ -111,6 +113,8 @@ class KopsProvider(Provider):
         except PreviewError as error:
             cause, _sep, remedy = str(error).partition(" Nothing was applied. ")
             return [*findings, Finding("blocked", "kops_preview", "Cluster", cause, remedy)]
+        if not wanted and leaving and not self._groups.is_listed(leaving.spec):
+            return findings  # Its deletion applies no drift.
         return findings + objections(sorter, preview, None if leaving else names[0])
 
     def _review_wanted(self, wanted: Pool, current: Pool | None) -> Iterator[Finding]:
@@ -179,6 +183,7 @@ class KopsProvider(Provider):
             unlisted = merged(group, {"spec": {"autoscale": False}})
             if self._applier.apply(unlisted, now.stored, now.machines):
                 return Waiting(f"{name} has left the autoscaler's list")  # That took time: let the caller look again.
+        self._applier.preview()  # What cannot be read may be about this group.
         self._kops.delete(name)
         return Waiting(f"kOps is deleting instance group {name}")
 

@@ -13,6 +13,7 @@ import threading
 import time
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 from lab.binaries import KUBERNETES_VERSION
 from lab.objects import is_tenant, node_of
@@ -32,12 +33,14 @@ CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
 ZONE = "eu-west-1a"
 WRITE = re.compile(r"(create|replace|delete) .*|update .*--yes.*")
 TICK_SECONDS = 0.1
+UNREADABLE = "Will modify resources:\n  ~ all of it\n\nMust specify --yes to apply changes\n"
 
 
 class Kops(StandIn):
     """The attributes set in `__init__` may be changed at any time."""
 
     provider = "kops"
+    lists_machines = True
     small, large = "t3.large", "m5.2xlarge"
     name, state_store = "shop.k8s.local", "s3://lab-state"
 
@@ -54,6 +57,7 @@ class Kops(StandIn):
         self.cloud = {}  # what has been applied, by (type, name)
         self.doomed, self.deferred = [], []  # (type, item) that an update deletes at once, or only with --prune
         self.lists_node_names = True
+        self.listed_as = {}  # {group: the name under which its machines are listed}
         self.garble = str  # may change the text of each preview
         self.on_command = lambda line: None  # may return (status, stdout, stderr) in the command's place
         self.commands = []
@@ -117,6 +121,13 @@ class Kops(StandIn):
                 for scales in [name in listed and listed[name][0] < listed[name][1]]
                 if spec["role"] == "Node"
             }
+
+    def blind_spots(self, pool):
+        unknown_name = {pool: f"{pool}_of_a_new_cloud"}
+        return {
+            "map to no pool": mock.patch.dict(self.listed_as, unknown_name),
+            "is not understood": mock.patch.object(self, "garble", lambda text: UNREADABLE),
+        }
 
     def autoscaler_list(self):
         """Return {group: (minimum, maximum)} as the add-on has it."""

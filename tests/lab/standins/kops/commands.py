@@ -7,6 +7,7 @@ from lab.standins.kops import resources
 
 LOG = "I0101 12:00:00.000000    4242 executor.go:113] Tasks: 0 done / 97 total; 49 can run\n"
 FLAGS = {"--name", "--state", "--yes", "--create-kube-config", "--instance-group", "-o", "-f", "--target", "--out"}
+ROLES = {"Node": "node", "Master": "control-plane", "Bastion": "bastion"}
 
 
 class CommandError(Exception):
@@ -49,7 +50,8 @@ class Commands:
             raise CommandError(f'cannot load kubecfg settings for "{kops.name}"')
         return json.dumps(
             [
-                {"id": instance, "status": "UpToDate", "instanceGroup": resources.cloud_name(kops.cluster, group)}
+                {"id": instance, "status": "UpToDate", "roles": [ROLES[group["spec"]["role"]]]}
+                | {"instanceGroup": kops.listed_as.get(name) or resources.cloud_name(kops.cluster, group)}
                 | ({"nodeName": node} if kops.lists_node_names else {})
                 for name, group in kops.stored.items()
                 for node, instance in kops.instances.get(name, {}).items()
