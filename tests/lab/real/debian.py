@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import os
 import shutil
 import subprocess
 import sys
@@ -23,6 +24,7 @@ PACKAGES = [
     "redis-server",
     "redis-tools",
     "runc",
+    *os.environ.get("LAB_PACKAGES", "").split(),  # what only one make target needs
 ]
 
 
