@@ -17,13 +17,14 @@ def write_key(path):
 
 
 class Authority:
-    def __init__(self, directory):
-        self._directory = directory
+    def __init__(self, directory, parent=None, key_identifiers=True):
+        """With a `parent` it is an intermediate. Older clusters' certificates have no `key_identifiers`."""
+        self._directory, self._key_identifiers = directory, key_identifiers
         self.cert_file, self.key_file = directory / "ca.crt", directory / "ca.key"
         self._key = write_key(self.key_file)
-        self._name = _name("lab-ca", ())
+        self._name = _name("lab-intermediate" if parent else "lab-ca", ())
         usage = x509.KeyUsage(True, False, False, False, False, True, True, False, False)  # signs data, certs, CRLs
-        self._sign(self.cert_file, self._name, self._key, [x509.BasicConstraints(True, None), usage])
+        (parent or self)._sign(self.cert_file, self._name, self._key, [x509.BasicConstraints(True, None), usage])
 
     def issue(self, name, *, groups=(), hosts=()):
         """Return the certificate and key files of a client, or of a server that answers as `hosts`."""
@@ -43,7 +44,7 @@ class Authority:
             x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
             x509.AuthorityKeyIdentifier.from_issuer_public_key(self._key.public_key()),
         ]
-        for extension in extensions + identifiers:
+        for extension in extensions + (identifiers if self._key_identifiers else []):
             builder = builder.add_extension(extension, critical=isinstance(extension, x509.BasicConstraints))
         path.write_bytes(builder.sign(self._key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM))
 

@@ -61,8 +61,10 @@ class FaultProxy:
     hang up. It runs on the request's own thread.
     """
 
-    def __init__(self, lab):
+    def __init__(self, lab, authority=None, host="127.0.0.1"):
+        """Its certificate is for `host`, and from the lab's own authority unless given another."""
         self._lab, self._plane = lab, lab.control_plane
+        self._certificate = (authority or self._plane.authority).issue("proxy", hosts=[host])
         self.intercept = lambda request, forward: forward()
         self.is_down = False
         self.unauthorized = 0  # replies of 401 passed back
@@ -73,12 +75,13 @@ class FaultProxy:
     def __enter__(self):
         self.client_tls = ssl.create_default_context(cafile=self._plane.authority.cert_file)
         self.server_tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self.server_tls.load_cert_chain(*self._plane.authority.issue("proxy", hosts=["127.0.0.1"]))
+        self.server_tls.load_cert_chain(*self._certificate)
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), lambda *given: _Exchange(self, *given))
         self._server.socket.listen(128)
         threading.Thread(target=self._server.serve_forever, args=(0.1,), daemon=True).start()
         self._direct = self._lab.kubeconfig
-        self._lab.kubeconfig = self._lab.write_kubeconfig(server=f"https://127.0.0.1:{self._server.server_port}")
+        self.port = self._server.server_port
+        self._lab.kubeconfig = self._lab.write_kubeconfig(server=f"https://127.0.0.1:{self.port}")
         return self
 
     def __exit__(self, *exception):

@@ -18,6 +18,7 @@ from .._run import Run
 from .._secrets import spellings
 from .._values import Json, one_line
 from .connection import Connection
+from .transport import open_pool, proxy_for
 
 PAGE_SIZE = 500
 MERGE_PATCH = "application/merge-patch+json"
@@ -75,14 +76,12 @@ class KubeClient:
         configuration = self.connection.load()
         self.connection.pin.check_server(self.run.masked(configuration.host), self.connection.origin)
         import urllib3
-        from kubernetes.client.rest import RESTClientObject
 
         if not configuration.verify_ssl:
             urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
             self.run.warn(f"The certificate of {configuration.host} is not verified. Supply its CA to verify it.")
-        configuration.connection_pool_maxsize = 32
+        pool = open_pool(configuration, self.connection.origin)
         try:
-            pool = RESTClientObject(configuration).pool_manager
             authority = Path(configuration.ssl_ca_cert).read_bytes() if configuration.ssl_ca_cert else b""
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot use the settings of {self.connection.origin}: {one_line(error)}.") from None
@@ -271,9 +270,11 @@ class KubeClient:
             return None
         cause = f"{error.status} {error.message}" if error.status else error.message
         if not self.reached and not error.status and (attempt >= _FIRST_CONTACT_ATTEMPTS or "timed out" in cause):
+            proxy = proxy_for(self.configuration, self.connection.origin)
+            through, way = (f" through the proxy {proxy.url}", "proxy") if proxy else ("", "network or VPN")
             raise InputError(
-                f"Cannot reach the Kubernetes API at {self.server}: {cause}. "
-                f"Check the address and CA in {self.connection.origin}, and your network or VPN."
+                f"Cannot reach the Kubernetes API at {self.server}{through}: {cause}. "
+                f"Check the address and CA in {self.connection.origin}, and your {way}."
             )
         return Outage("the Kubernetes API", f"{cause}, at {self.server}", error.retry_after)
 

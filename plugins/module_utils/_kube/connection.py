@@ -6,14 +6,17 @@ import copy
 import hashlib
 import logging
 import os
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import quote
 
 from .._errors import InputError, MissingLibraryError
 from .._files import is_path, parse_yaml, read_file
 from .._pin import Pin
-from .._secrets import credentials_in
+from .._secrets import credentials_in, hidden
 from .._values import Json, one_line, suggestion, to_json
 
 _SECTIONS = {"clusters": "cluster", "users": "user", "contexts": "context"}
@@ -26,6 +29,9 @@ _CONFIGURATION_FIELDS = {
     "proxy": "proxy",
     "no_proxy": "no_proxy",
 }
+_IMPERSONATION = {"as": str, "as-uid": str, "as-groups": list, "as-user-extra": dict}
+# The library renews a token at each request of its last five minutes, which for some is their whole life.
+_RENEWAL_SECONDS = 30.0
 DEFAULT_KUBECONFIG = "~/.kube/config"
 
 
@@ -35,12 +41,26 @@ class Connection:
     """Makes a `kubernetes.client.Configuration`; called again when the server refuses the credentials."""
     origin: str
     """Where the settings came from, for messages."""
-    headers: list[tuple[str, str]] = field(default_factory=list)
+    acts_as: Json = field(default_factory=dict)
+    """Whom to impersonate, under a kubeconfig's keys. Known once loaded."""
     key: str = ""
     """The same in every task that names its cluster in the same way."""
     pin: Pin = field(default_factory=Pin)
     current_context: str = ""
     """The kubeconfig's own choice, if the user named no context."""
+
+    @property
+    def headers(self) -> list[tuple[str, str]]:
+        """Those that every request carries."""
+        acts_as = self.acts_as
+        headers = [
+            (f"Impersonate-{name}", acts_as[key]) for name, key in (("User", "as"), ("Uid", "as-uid")) if key in acts_as
+        ]
+        headers += [("Impersonate-Group", group) for group in acts_as.get("as-groups", ())]
+        for key, values in acts_as.get("as-user-extra", {}).items():
+            headers += [(f"Impersonate-Extra-{quote(str(key), safe='')}", value) for value in values]
+        # The server reads UTF-8, and Python writes headers as Latin-1.
+        return [(name, value.encode().decode("latin-1")) for name, value in headers]
 
 
 def names_a_cluster(options: Json) -> bool:
@@ -55,7 +75,9 @@ def new_configuration() -> Any:
         from kubernetes.client import Configuration
     except ImportError:
         raise MissingLibraryError("kubernetes") from None
-    return Configuration()
+    configuration = Configuration()
+    configuration.proxy = configuration.no_proxy = None  # `transport` reads the environment, by kubectl's rules.
+    return configuration
 
 
 def set_bearer_token(configuration: Any, token: str) -> None:
@@ -75,15 +97,16 @@ def connection_from(options: Json, secrets: set[str], temp_dir: str | None = Non
     source = kubeconfig or os.getenv("KUBECONFIG") or DEFAULT_KUBECONFIG
 
     def load() -> Any:
-        configuration = new_configuration()
+        configuration, user = new_configuration(), {}
         if host:
             configuration.host = host.rstrip("/") if "://" in host else f"https://{host.rstrip('/')}"
         else:
             config, pin = read_kubeconfig(source, secrets), connection.pin
             connection.current_context = "" if context else str(config["current-context"] or "")
             name = pin.context or context or connection.current_context
-            _load_kubeconfig(configuration, config, name, origin, temp_dir)
+            user = _load_kubeconfig(configuration, config, name, origin, temp_dir)
             pin.context = name
+        connection.acts_as = _impersonation(user, options, origin)
         for option, attribute in _CONFIGURATION_FIELDS.items():
             if options.get(option) is not None:
                 setattr(configuration, attribute, options[option])
@@ -93,12 +116,32 @@ def connection_from(options: Json, secrets: set[str], temp_dir: str | None = Non
         return configuration
 
     origin = "host and api_key" if host else f"kubeconfig {source}" if is_path(source) else "the given kubeconfig"
-    headers = [("Impersonate-Group", group) for group in options.get("impersonate_groups") or ()]
-    if options.get("impersonate_user"):
-        headers.append(("Impersonate-User", options["impersonate_user"]))
     named_by = [host] if host else [_paths(source) if is_path(source) else source, context]
-    connection = Connection(load, origin, headers, hashlib.sha256(to_json(named_by).encode()).hexdigest()[:16])
+    connection = Connection(load, origin, key=hashlib.sha256(to_json(named_by).encode()).hexdigest()[:16])
     return connection
+
+
+def _impersonation(user: Json, options: Json, origin: str) -> Json:
+    """Like kubectl's flags, each option takes the place of its own key alone."""
+    given = {"as": options.get("impersonate_user"), "as-groups": options.get("impersonate_groups")}
+    acts_as = {key: value for key in _IMPERSONATION if (value := given.get(key) or user.get(key))}
+    for key, value in acts_as.items():
+        lists = value.values() if isinstance(value, dict) else [value if isinstance(value, list) else [value]]
+        if not (isinstance(value, _IMPERSONATION[key]) and all(map(_are_names, lists))):
+            raise InputError(
+                f"Cannot tell whom to impersonate from `{key}` of {origin}. `as` and `as-uid` are one line of text "
+                "each, `as-groups` is a list of such, and `as-user-extra` a map of lists. Put numbers in quotes."
+            )
+    if acts_as and "as" not in acts_as:
+        raise InputError(
+            f"Kubernetes impersonates groups, a uid or extras only with a user. Set impersonate_user, or `as` in "
+            f"{origin}."
+        )
+    return acts_as
+
+
+def _are_names(values: object) -> bool:
+    return isinstance(values, list) and all(isinstance(value, str) and value.isprintable() for value in values)
 
 
 def unstated(options: Json, connection: Connection) -> dict[str, str]:
@@ -140,15 +183,21 @@ def read_kubeconfig(source: object, secrets: set[str]) -> Json:
             current = current or document.get("current-context")
             for section, key in _SECTIONS.items():
                 for entry in document.get(section) or ():
-                    body = entry.get(key) or {}
+                    body = _without_blanks(entry.get(key) or {})
                     _anchor_paths(body, directory)
                     secrets.update(credentials_in(body))
+                    hidden({"proxy": body.get("proxy-url")}, secrets)
                     sections[section].setdefault(str(entry["name"]), {"name": str(entry["name"]), key: body})
         except (AttributeError, KeyError, TypeError):
             raise InputError(
                 f"The kubeconfig {name} lacks proper lists of clusters, users and contexts. Is it the right file?"
             ) from None
     return {"current-context": current, **{section: list(named.values()) for section, named in sections.items()}}
+
+
+def _without_blanks(body: Json) -> Json:
+    """To kubectl, a blank field is one that is not there."""
+    return {key: value for key, value in body.items() if value not in (None, "")}
 
 
 def _anchor_paths(body: Json, directory: str) -> None:
@@ -172,7 +221,32 @@ class _PluginErrors(logging.Handler):
         self.failed = True
 
 
-def _load_kubeconfig(configuration: Any, config: Json, name: str, origin: str, temp_dir: str | None) -> None:
+@contextmanager
+def _plugin_errors() -> Iterator[_PluginErrors]:
+    errors = _PluginErrors(logging.ERROR)
+    logging.getLogger().addHandler(errors)
+    try:
+        yield errors
+    finally:
+        logging.getLogger().removeHandler(errors)
+
+
+def _sparing(renew: Callable[[Any], None]) -> Callable[[Any], None]:
+    due = time.monotonic() + _RENEWAL_SECONDS
+
+    def hook(configuration: Any) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            # On a copy, since it also puts back all that options have overridden. A failure shows at the next 401.
+            with _plugin_errors():
+                renew(renewed := copy.copy(configuration))
+            configuration.api_key, due = renewed.api_key, time.monotonic() + _RENEWAL_SECONDS
+
+    return hook
+
+
+def _load_kubeconfig(configuration: Any, config: Json, name: str, origin: str, temp_dir: str | None) -> Json:
+    """Returns the context's user."""
     from kubernetes.config.kube_config import KubeConfigLoader
 
     contexts = {entry["name"]: entry["context"] for entry in config["contexts"]}
@@ -181,20 +255,19 @@ def _load_kubeconfig(configuration: Any, config: Json, name: str, origin: str, t
     if name not in contexts:
         problem = f"has no context {name!r}.{suggestion(name, contexts)}" if name else "has no current context."
         raise InputError(f"The {origin} {problem} Set the context to one of: {', '.join(contexts)}.")
-    errors = _PluginErrors(logging.ERROR)
-    logging.getLogger().addHandler(errors)
+    user, cluster = (_entry(config, key, contexts[name].get(key)) for key in ("user", "cluster"))
+    if not str(cluster.get("server")).lower().startswith("https://"):
+        config = {**config, "users": []}  # kubectl sends no credential in the clear.
     try:
         configuration.host = ""
-        loader = KubeConfigLoader(config, name, config_base_path=os.getcwd(), temp_file_path=temp_dir)
-        loader.load_and_set(configuration)
+        with _plugin_errors() as errors:
+            loader = KubeConfigLoader(config, name, config_base_path=os.getcwd(), temp_file_path=temp_dir)
+            loader.load_and_set(configuration)
     except Exception as error:  # The library lets through whatever its helpers raise.
         raise InputError(
             f"Cannot use context {name!r} of the {origin}: {one_line(error)}. Repair that entry."
         ) from None
-    finally:
-        logging.getLogger().removeHandler(errors)
     if errors.failed:
-        user = next(entry["user"] for entry in config["users"] if entry["name"] == contexts[name].get("user"))
         # Its output is withheld, as it may hold half a credential.
         raise InputError(
             f"The exec plugin {(user.get('exec') or {}).get('command')!r} of context {name!r} gave no credential. "
@@ -202,3 +275,11 @@ def _load_kubeconfig(configuration: Any, config: Json, name: str, origin: str, t
         )
     if not configuration.host:
         raise InputError(f"The cluster of context {name!r} in the {origin} has no server. Add its address.")
+    configuration.proxy = cluster.get("proxy-url") or None  # Releases of the library before 37 drop it.
+    if configuration.refresh_api_key_hook:
+        configuration.refresh_api_key_hook = _sparing(configuration.refresh_api_key_hook)
+    return user
+
+
+def _entry(config: Json, key: str, name: str | None) -> Json:
+    return next((entry[key] for entry in config[f"{key}s"] if entry["name"] == name), {})

@@ -42,7 +42,7 @@ CONNECTION: Spec = {
         no_log=False,
         aliases=["key_file"],
     ),
-    "proxy": option("An HTTP proxy's URL.", env=["K8S_AUTH_PROXY"]),
+    "proxy": option("The URL of an HTTP, HTTPS or SOCKS5 proxy.", env=["K8S_AUTH_PROXY"]),
     "no_proxy": option("Hosts to reach without the proxy, separated by commas.", env=["K8S_AUTH_NO_PROXY"]),
     "impersonate_user": option("A user to act as.", env=["K8S_AUTH_IMPERSONATE_USER"]),
     "impersonate_groups": option("Groups to act as.", "list", env=["K8S_AUTH_IMPERSONATE_GROUPS"], elements="str"),
