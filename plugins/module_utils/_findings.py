@@ -30,6 +30,7 @@ CONSENT_KINDS = (
     "drift",
     "downgrade",
     "other_evictor",
+    "node_limit",
 )
 
 

@@ -62,7 +62,7 @@ CONSENT: Spec = {
     "allow": option(
         "Consents, each C(KIND) or C(KIND:namespace/name) with globs. A finding prints the one that lifts it. The "
         "kinds are C(downtime), C(pause), C(unmanaged_pods), C(local_data), C(left_behind), C(interrupt), "
-        "C(strict_budget), C(other_evictor), "
+        "C(strict_budget), C(other_evictor), C(node_limit), "
         "C(override_budget) (only with a name), C(unschedulable), C(irreversible_cordon), C(drift) and "
         "C(downgrade).",
         "list",

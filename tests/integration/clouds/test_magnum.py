@@ -4,6 +4,7 @@ import os
 
 import pytest
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._errors import InputError, NodePoolError
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._operations.unmapped import unmapped
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.base import Done
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.magnum import writer
 from lab.standins.magnum import GROUP_LABELS
@@ -42,11 +43,19 @@ def test_an_autoscaled_group_is_copied_frozen_thawed_resized_and_deleted(start, 
     assert list(magnum.pools()) == ["large"]
 
 
-@pytest.mark.parametrize(("driver", "autoscaled"), [("heat", False), ("cluster_api", True)])
+@pytest.mark.parametrize(("driver", "autoscaled"), [("heat", False), ("cluster_api", False), ("cluster_api", True)])
 def test_the_default_group_is_shrunk_to_zero_and_can_come_back(start, connect, driver, autoscaled):
     magnum = start("magnum", size=1, driver=driver)
     magnum.seed_pool("default-worker", 1, autoscaling=(1, 3) if autoscaled else None)
     run = connect(magnum)
+    if autoscaled:
+        blocker = run.review(blue="default-worker")["default_group"]
+        assert (blocker.verdict, "min_node_count to 0" in blocker.remedy) == ("blocked", True)
+        with pytest.raises(InputError, match="leaves its machines to the autoscaler"):
+            run.step("delete", "default-worker")
+        assert magnum.writes == 0
+        run.finish("update", run.design("default-worker", spec={"min_node_count": 0}))
+        magnum.autoscale_down("default-worker")
     assert run.review(blue="default-worker") == {}
 
     run.finish("delete", "default-worker")
@@ -56,6 +65,77 @@ def test_the_default_group_is_shrunk_to_zero_and_can_come_back(start, connect, d
         run.design("default-worker", "small", machine_type=magnum.large)
     run.create("default-worker", spec={"labels": magnum.row("default-worker")["labels"]})
     assert len(magnum.pools()["default-worker"].nodes) == 1
+
+
+def test_cluster_api_leaves_the_shrinking_of_an_autoscaled_group_to_the_autoscaler(start, connect):
+    magnum = start("magnum", size=3, driver="cluster_api", pool={"autoscaling": (3, 4)})
+    run = connect(magnum)
+    for request in ({"size": 1}, {"size": 0}, {"spec": {"max_node_count": 2}}):
+        assert run.review("small", **request)["autoscaled_size"].verdict == "blocked"
+    assert connect(magnum).review("small", spec={"min_node_count": 1}) == {}
+
+    run.finish("update", run.design("small", size=1, spec={"max_node_count": 1}))  # As a rollback does.
+
+    assert (bounds(magnum, "small"), "keeps 3 nodes" in run.run.warnings[0]) == ((1, 3), True)
+    magnum.autoscale_down("small")
+    assert run.pools()["small"].size == 1
+
+    magnum.seed_pool("default-worker", 1, autoscaling=(1, 3))
+    magnum.api.save("default-worker", min_node_count=0, node_count=0, max_node_count=0)
+    stranded = connect(magnum).pools()["default-worker"]
+    assert (stranded.size, stranded.deleting) == (1, False)
+
+
+def test_on_the_helm_driver_the_clusters_labels_size_the_default_group(start, connect):
+    magnum = start("magnum", size=0, driver="helm")
+    magnum.seed_pool("default-worker", 2, autoscaling=(2, 8))
+    magnum.autoscale("default-worker")
+    run = connect(magnum)
+    blue = run.pools()["default-worker"]
+    assert (blue.min_size, blue.size, blue.max_size) == (2, 3, 8)
+
+    assert "shrink blue to 2" in run.review(blue=blue.name)["default_group"].remedy
+    assert list(run.review(blue=blue.name, managed=False)) == ["autoscaling_stays"]
+    for request in ({"size": 1}, {"size": 4}, {"spec": {"max_node_count": 5}}):
+        assert "min_node_count=2" in run.review(blue.name, blue.name, **request)["autoscaled_size"].cause
+        with pytest.raises(InputError, match="by the cluster's labels"):
+            run.step("update", run.design(blue.name, **request))
+    run.finish("set_scaling", blue, None)
+    run.finish("set_scaling", blue, blue.scaling)
+    assert magnum.writes == 0
+
+    run.create(like=blue.name)
+    assert (len(magnum.pools()["large"].nodes), bounds(magnum, "large")) == (3, (2, 8))
+
+
+@steers_the_api
+def test_the_helm_driver_reads_the_templates_labels_and_no_minimum_of_one(start, connect):
+    magnum = start("magnum", size=0, driver="helm", autoscaled=True)
+    magnum.seed_pool("default-worker", 2, min_node_count=1, max_node_count=4)
+    magnum.api.save_cluster(labels={}, labels_skipped={"auto_scaling_enabled": "true"})
+    run = connect(magnum)
+
+    assert run.pools()["default-worker"].scaling == {"min_node_count": 2, "max_node_count": 4}
+    with pytest.raises(InputError, match="ignores a min_node_count of 1"):
+        run.design("default-worker", spec={"min_node_count": 1})
+
+
+def test_heats_autoscaler_is_held_off_blue_and_must_be_told_of_green(start, connect):
+    magnum = start("magnum", size=0)
+    magnum.seed_pool("default-worker", 2, autoscaling=(1, 8))
+    run = connect(magnum)
+    blue = run.pools()["default-worker"]
+
+    for managed in (True, False):
+        assert "--nodes=1:8:large" in run.review(blue=blue.name, managed=managed)["autoscaler_flag"].remedy
+    run.create(like=blue.name)
+    assert bounds(magnum, "large") == (1, 8)
+    run.finish("set_scaling", blue, None)
+    assert bounds(magnum, blue.name) == (2, 2)  # Magnum refuses the autoscaler's resizes beyond them.
+    run.finish("set_scaling", blue, blue.scaling)
+    assert bounds(magnum, blue.name) == (1, None)
+    run.finish("delete", blue.name)
+    assert list(run.pools()) == ["large"]
 
 
 def test_the_helm_driver_keeps_its_default_group_and_picks_its_own_victims(start, connect):
@@ -221,3 +301,21 @@ def test_bad_input_is_named_and_writes_nothing(start, connect):
             case()
     assert run.provider.changes(run.pools()["small"], run.design("small", machine_type=f"id-{magnum.small}")) == []
     assert magnum.writes == 0
+
+
+@pytest.mark.parametrize("driver", ["heat", "cluster_api"])
+def test_a_worker_that_loses_its_label_is_not_lost_from_sight(lab, start, connect, driver):
+    magnum = start("magnum", driver=driver, pool={"autoscaling": (1, 3)})
+    magnum.seed_pool("large", 1)
+    hidden = magnum.pools()["small"].nodes[0]
+    run = connect(magnum)
+
+    def causes():
+        pool = run.pools()["small"]
+        return [finding.cause for finding in unmapped(pool, run.provider.machines(pool, run.nodes()))]
+
+    assert causes() == []
+    lab.api.patch(
+        "nodes", hidden, {"metadata": {"labels": {GROUP_LABELS[driver]: "large" if driver == "heat" else None}}}
+    )
+    assert [hidden in cause for cause in causes()] == [True]

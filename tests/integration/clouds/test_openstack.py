@@ -1,7 +1,7 @@
 """Credentials and the read-only checks, through the real openstacksdk."""
 
 import pytest
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._errors import InputError
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._errors import InputError, NodePoolError
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.quantities import quantity
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.base import Done
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.openstack import servers
@@ -53,6 +53,66 @@ def test_boot_volumes_and_server_groups_count(start, connect):
     assert "server groups" in cause
 
 
+@pytest.mark.parametrize("name", ["heat", "cluster_api", "helm", "ovh"])
+def test_a_server_group_holds_only_so_many(start, connect, name):
+    if name == "ovh":
+        provider = start("ovh", size=1, openstack=True, pool={"antiAffinity": True})
+    else:
+        provider = start("magnum", size=1, driver=name)
+    provider.cloud.quota["server_group_members"] = 3
+    run = connect(provider)
+
+    assert run.review(size=3) == run.review("small", size=3) == {}
+    if name == "helm":  # It makes no server group.
+        provider.cloud.quota["server_groups"] = 1
+        assert run.review(size=4) == {}
+    else:
+        assert "4 more members of one server group, and 3 of 3 are free" in run.review(size=4)["quota"].cause
+        assert "3 more members of one server group, and 2 of 3 are free" in run.review("small", size=4)["quota"].cause
+
+
+def test_a_check_that_the_credentials_may_not_make_is_left_out_with_a_warning(provider, connect):
+    cloud = provider.cloud
+    cloud.quota["instances"] = 2
+    cloud.web.fail("GET /compute/v2.1/flavors/detail", 403)
+    run = connect(provider)
+    assert (list(run.review(machine_type="unlisted")), "may not read flavors" in run.run.warnings[0]) == (
+        ["quota"],
+        True,
+    )
+
+    cloud.web.fail("GET /(compute/v2.1/|volume/v3/.*/limits).*", 403, times=99)
+    run = connect(provider)
+    assert run.review(machine_type=provider.large) == {}
+    assert len(run.provider.predict_nodes(run.design("large", "small"), run.pools()["small"])) == 2
+    assert run.step("machines_gone", [node.provider_id for node in run.nodes()]) == Done()
+    assert all(f"may not read {what}" in str(run.run.warnings) for what in ("flavors", "compute quotas", "servers"))
+
+
+def test_a_failure_of_keystone_passes_no_check(lab, provider, connect, monkeypatch, tmp_path):
+    cloud, tokens = provider.cloud, "POST /identity/v3/auth/tokens"
+    cloud.token_seconds = 60
+    run = connect(provider)
+    leaving, staying = run.nodes()[:1], run.nodes()[1:]
+    lab.apply(volume("data"))
+    cloud.stuck_volumes = {"data": leaving[0].name}
+    assert "Cinder still has" in run.step("released", leaving, staying).reason
+
+    cloud.web.fail(tokens, 503, times=2)
+    assert run.step("released", leaving, staying) != Done()
+    for status in (403, 404):  # A deleted application credential gives 404.
+        for step in (("released", leaving, staying), ("machines_gone", [staying[0].provider_id])):
+            cloud.web.fail(tokens, status)
+            with pytest.raises(NodePoolError, match="Renew the OpenStack credentials"):
+                run.step(*step)
+
+    # Retire is a task of its own, and logs in afresh.
+    monkeypatch.setenv("OS_CLIENT_CONFIG_FILE", cloud.write_clouds_file(tmp_path / "awx.yaml", "devstack"))
+    cloud.web.fail(tokens, 503, times=2)
+    run = connect(provider, **({"openstack": None} if provider.provider == "ovh" else NO_LOGIN))
+    assert run.step("released", leaving, staying) != Done()
+
+
 def test_volumes_must_have_left_and_servers_must_end(lab, provider, connect):
     run = connect(provider)
     leaving, staying = run.nodes()[:1], run.nodes()[1:]
@@ -82,6 +142,9 @@ def test_balancers_are_waited_for_but_not_for_ever(lab, start, connect, monkeypa
         return getattr(run.step("released", [blue], [host, idle]), "reason", None)
 
     assert reason() is None  # No pod at all, so no member can be ONLINE.
+    direct = service("direct", spec={"type": "LoadBalancer", "allocateLoadBalancerNodePorts": False})
+    lab.apply(direct | {"metadata": direct["metadata"] | {"annotations": {openstack.BALANCER_ID: "lb-1"}}})
+    assert reason() is None  # It shares the balancer, and its pool never has a member.
     lab.apply(deployment("web", node=host.name))
     cloud.failing_members = {host.name}
     assert "no ONLINE member" in lab.wait_for(reason, "the Service's endpoints")
@@ -90,8 +153,8 @@ def test_balancers_are_waited_for_but_not_for_ever(lab, start, connect, monkeypa
     cloud.monitors, cloud.failing_members = True, set()
     assert reason() is None  # Although the node with no local pod is in ERROR.
 
-    cloud.frozen_members = {blue.name}
-    assert "no member among the nodes that stay" in reason()
+    for cloud.frozen_members in (set(), {blue.name}):
+        assert "default/web has no member among the nodes that stay" in reason()
     cloud.frozen_members = {blue.name, host.name}
     assert f"does not have {idle.name}" in reason()
     monkeypatch.setattr(servers, "MEMBERSHIP_SECONDS", 0)
@@ -110,15 +173,20 @@ def test_each_way_to_give_credentials(start, connect, monkeypatch, tmp_path):
     credential = {"application_credential_id": openstack.CREDENTIAL_ID}
     credential |= {"application_credential_secret": openstack.CREDENTIAL_SECRET}
     no_user = dict.fromkeys(("username", "password", "project_id", "user_domain_name"))
-    common = {"OS_AUTH_URL": cloud.auth_url, "OS_CACERT": cloud.web.ca_file}
+    cloud.regions.insert(0, "BHS5")
+    common = {"OS_REGION_NAME": openstack.REGION, "OS_AUTH_URL": cloud.auth_url, "OS_CACERT": cloud.web.ca_file}
     rc_file = {"OS_USERNAME": openstack.USER, "OS_PASSWORD": openstack.PASSWORD, "OS_TENANT_ID": openstack.PROJECT}
     rc_credential = {f"OS_{key.upper()}": value for key, value in credential.items()}
     several = {"OS_CLIENT_CONFIG_FILE": cloud.write_clouds_file(tmp_path / "several.yaml", "eu", "us")}
+    entry = {"auth": cloud.settings()["auth"], "cacert": cloud.web.ca_file}
     ways = [
         ({"OS_CLIENT_CONFIG_FILE": cloud.write_clouds_file(tmp_path / "awx.yaml", "devstack")}, NO_LOGIN),
         (several, NO_LOGIN | {"cloud": "us"}),
         (several, NO_LOGIN | {"cloud": cloud.settings() | {"cacert": cloud.web.ca_file}}),
         (several | {"OS_CLOUD": "eu"}, NO_LOGIN),
+        ({"OS_CLIENT_CONFIG_FILE": str(tmp_path / "awx.yaml"), "OS_INTERFACE": "public"}, NO_LOGIN),
+        ({}, NO_LOGIN | {"cloud": entry | {"regions": [openstack.REGION, "BHS5"]}}),
+        ({}, NO_LOGIN | {"cloud": entry | {"regions": [{"name": openstack.REGION}]}}),
         (common | rc_file | {"OS_USER_DOMAIN_NAME": "Default"}, NO_LOGIN),
         (common | rc_credential | {"OS_AUTH_TYPE": "v3applicationcredential"}, NO_LOGIN),
         (common | rc_file | {"OS_USERNAME": "someone-else"}, {"auth": no_user | credential}),
@@ -170,7 +238,12 @@ def test_on_ovh_the_checks_are_optional_and_never_made_in_another_project(start,
     monkeypatch.setenv("OS_CLIENT_CONFIG_FILE", ovh.cloud.write_clouds_file(tmp_path / "clouds.yaml", "devstack"))
     assert list(connect(ovh, openstack=None).review(machine_type="b3-33")) == ["unknown_flavor"]
 
-    ovh.cloud.servers.clear()
+    ovh.cloud.web.fail("GET /compute/v2.1/servers/.*", 403)  # As for a user of object storage alone.
     assert list(connect(ovh, openstack=None).review(machine_type="b3-33")) == ["not_checked"]
+
+    ovh.cloud.servers.clear()
+    run = connect(ovh, openstack=None)
+    assert list(run.review(machine_type="b3-33")) == ["not_checked"]
+    assert (run.step("released", run.nodes(), []), "were not checked" in run.run.warnings[0]) == (Done(), True)
     with pytest.raises(InputError, match="none of this cluster's servers"):
         connect(ovh).review()

@@ -110,9 +110,7 @@ def test_a_misspelt_flavor_and_a_short_quota_are_refused_before_any_write(lab, s
 
 
 @slow
-@pytest.mark.parametrize(
-    ("driver", "blue"), [("heat", "default-worker"), ("cluster_api", "default-worker"), ("helm", "small")]
-)
+@pytest.mark.parametrize(("driver", "blue"), [("heat", "default-worker"), ("cluster_api", "small"), ("helm", "small")])
 def test_an_autoscaled_magnum_group_is_migrated_with_awxs_credential(lab, start, driver, blue):
     magnum = start("magnum", size=0, driver=driver)
     magnum.seed_pool(blue, 2, autoscaling=(1, 4))

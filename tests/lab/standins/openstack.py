@@ -36,7 +36,10 @@ class OpenStack:
     def __init__(self, lab, flavors):
         self.flavors = flavors
         self.services = set(ENDPOINTS)
+        self.regions = [REGION]  # any other has nothing
         self.quota = dict.fromkeys(("instances", "cores", "ram", "server_groups", "volumes", "gigabytes"), -1)
+        self.quota["server_group_members"] = -1
+        self.token_seconds = 86400  # keystoneauth renews a token that has under two minutes left
         self.linger_seconds = 0.0  # for which a server outlives its Node
         self.stuck_volumes = {}  # {volume handle: node} that Cinder still has attached
         self.monitors = True  # whether balancers have health monitors
@@ -116,12 +119,17 @@ class OpenStack:
             return Reply(401, {"error": {"code": 401, "message": "The request you have made requires authentication."}})
         self.tokens.add(token := f"gAAAAA{secrets.token_hex(16)}")
         catalog = [
-            {"type": kind, "endpoints": [{"interface": "public", "region": REGION, "url": self.web.url + path}]}
+            {"type": kind, "endpoints": [self._endpoint(region, path) for region in self.regions]}
             for kind, path in ENDPOINTS.items()
             if kind in self.services
         ]
-        body = {"expires_at": "2999-01-01T00:00:00Z", "project": {"id": PROJECT}, "user": {"id": USER}}
+        expiry = time.strftime("%Y-%m-%dT%H:%M:%S.000000Z", time.gmtime(time.time() + self.token_seconds))
+        body = {"expires_at": expiry, "project": {"id": PROJECT}, "user": {"id": USER}}
         return Reply(201, {"token": body | {"catalog": catalog}}, {"X-Subject-Token": token})
+
+    def _endpoint(self, region, path):
+        url = self.web.url + ("" if region == REGION else f"/{region}") + path
+        return {"interface": "public", "region": region, "region_id": region, "url": url}
 
     def _list_flavors(self, request):
         return {
@@ -141,6 +149,7 @@ class OpenStack:
         absolute |= {"maxTotalCores": quota["cores"], "totalCoresUsed": used["cores"]}
         absolute |= {"maxTotalRAMSize": quota["ram"], "totalRAMUsed": used["ram"]}
         absolute |= {"maxServerGroups": quota["server_groups"], "totalServerGroupsUsed": 1}
+        absolute |= {"maxServerGroupMembers": quota["server_group_members"]}
         return {"limits": {"rate": [], "absolute": absolute}}
 
     def _volume_limits(self, request):
@@ -177,14 +186,19 @@ class OpenStack:
     def _list_pools(self, request):
         return {
             "pools": [
-                {"id": key, "healthmonitor_id": f"monitor-{key}" if self.monitors else None}
+                {"id": f"{key}:{index}", "healthmonitor_id": f"monitor-{key}" if self.monitors else None}
                 for key, service in self._services().items()
                 if service["metadata"]["annotations"][BALANCER_ID] == request.query["loadbalancer_id"]
+                for index in range(len(service["spec"]["ports"]))
             ]
         }
 
     def _list_members(self, request, pool):
-        spec = self._services()[pool]["spec"]
+        """A Service has a pool for each port, which stays empty if that has no node port."""
+        service, _, index = pool.partition(":")
+        spec = self._services()[service]["spec"]
+        if not (node_port := spec["ports"][int(index)].get("nodePort")):
+            return {"members": []}
         pods = (pod for pod in self._lab.pod_mirror.all() if is_serving(pod))
         hosts = {node_of(pod) for pod in pods if spec["selector"].items() <= pod["metadata"].get("labels", {}).items()}
         members = []
@@ -194,6 +208,6 @@ class OpenStack:
                 answers = name in hosts if spec["externalTrafficPolicy"] == "Local" else bool(hosts)
                 health = "ONLINE" if answers and name not in self.failing_members else "ERROR"
                 member = {"id": name, "name": name, "address": node["status"]["addresses"][0]["address"]}
-                member |= {"protocol_port": spec["ports"][0]["nodePort"], "provisioning_status": "ACTIVE"}
+                member |= {"protocol_port": node_port, "provisioning_status": "ACTIVE"}
                 members.append(member | {"operating_status": health if self.monitors else "NO_MONITOR"})
         return {"members": members}

@@ -66,6 +66,7 @@ class Ovh(StandIn):
         self.cloud = self.rest = None  # with `openstack` and `rest`, whose credentials the runs then get
         self.chosen = set()  # the nodes that the REST API was asked to remove
         self._with_openstack, self._with_rest = openstack, rest
+        self.lists_machines = rest
         self.schema = schema
         self.node_seconds = node_seconds  # for each machine to come or go, one after another
         self.quota = quota  # the most machines that the project may have

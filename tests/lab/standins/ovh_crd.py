@@ -25,9 +25,9 @@ def _nullable(schema):
     return {**schema, "nullable": True}
 
 
-def _fixed(name, unset):
+def _fixed(name, unset, relation="=="):
     old, new = (f"(has({side}.{name}) ? {side}.{name} : {unset})" for side in ("oldSelf", "self"))
-    return {"rule": f"{old} == {new}", "message": f"{name} is not editable"}
+    return {"rule": f"{old} {relation} {new}", "message": f"{name} is not editable"}
 
 
 def _spec(schema):
@@ -38,7 +38,8 @@ def _spec(schema):
     }
     fields = {"flavor": STRING, "autoscaling": _nullable(_object(autoscaling))}
     optional = {"antiAffinity": BOOLEAN, "autoscale": BOOLEAN, "monthlyBilled": BOOLEAN, "minNodes": _count(100)}
-    rules = [_fixed("flavor", "''"), _fixed("antiAffinity", "false"), _fixed("monthlyBilled", "false")]
+    rules = [_fixed("flavor", "''"), _fixed("antiAffinity", "false")]
+    rules.append(_fixed("monthlyBilled", "false", "==" if schema == "2022" else "<="))
     if schema == "2022":
         fields |= optional | {"desiredNodes": _count(100), "maxNodes": _count(100)}
         return _object(fields, ["desiredNodes", "flavor"]) | {"x-kubernetes-validations": rules}

@@ -19,7 +19,8 @@ class Request:
     def __post_init__(self):
         parts = urlsplit(self.target)
         self.path, self.query = parts.path.rstrip("/"), dict(parse_qsl(parts.query))
-        self.body = json.loads(self.data) if self.data else None
+        is_form = "urlencoded" in self.headers.get("Content-Type", "")
+        self.body = json.loads(self.data) if self.data and not is_form else None
 
 
 class Reply(Exception):

@@ -18,6 +18,8 @@ class Driver:
     cluster_api: bool
     """With autoscaling on, Cluster API is given only the bounds, and node_count goes stale."""
     smallest_group: int = 0
+    makes_server_groups: bool = True
+    """One for each node group."""
 
     def label_value(self, group: str) -> str:
         return re.sub("[^a-z0-9]+", "-", group.lower()).strip("-") if self is HELM else group
@@ -36,21 +38,19 @@ class Driver:
             or (self.group_label not in node.labels and addresses.intersection(node.addresses))
         )
 
-    def maximum(self, group: Json) -> int | None:
-        """The one that the autoscaler is given; None if it leaves the group alone."""
-        if group.get("max_node_count") is not None or not self.cluster_api:
-            return group.get("max_node_count")
-        if self is HELM:
-            return int(group["node_count"])
-        label = str((group.get("labels") or {}).get("max_node_count", ""))
-        return int(label) if label.isdecimal() else int(group["min_node_count"]) + 1
-
 
 HEAT = Driver("Heat", "magnum.openstack.org/nodegroup", removes_chosen_nodes=True, cluster_api=False)
 CLUSTER_API = Driver("magnum-cluster-api", "node.cluster.x-k8s.io/nodegroup", True, cluster_api=True)
 # A minimum of 0 on any group makes every later update of the cluster fail.
-HELM = Driver("magnum-capi-helm", "capi.stackhpc.com/node-group", False, cluster_api=True, smallest_group=1)
-UNKNOWN = Driver("unknown", "", removes_chosen_nodes=False, cluster_api=False)
+HELM = Driver(
+    "magnum-capi-helm",
+    "capi.stackhpc.com/node-group",
+    False,
+    cluster_api=True,
+    smallest_group=1,
+    makes_server_groups=False,
+)
+UNKNOWN = Driver("unknown", "", removes_chosen_nodes=False, cluster_api=False, makes_server_groups=False)
 
 
 def driver_of(nodes: Sequence[Node]) -> Driver:

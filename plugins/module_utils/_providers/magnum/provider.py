@@ -15,6 +15,7 @@ from ..base import (
     Change,
     Done,
     Intent,
+    ListedMachine,
     Pool,
     PoolRequest,
     Provider,
@@ -51,16 +52,30 @@ class MagnumProvider(Provider):
         self._shrinks = Shrinks()
         self._known: Groups | None = None
         self._listed: dict[str, Json] = {}
+        self._workers: list[Node] = []
 
     def pools(self, nodes: Sequence[Node]) -> dict[str, Pool]:
         groups = self._groups(nodes)
         self._listed = {group["name"]: group for group in self._api.groups()}
+        self._workers = [node for node in nodes if not node.control_plane]
         pools = {
             name: groups.observed(group, nodes)
             for name, group in self._listed.items()
             if group["role"] != "master" and group["status"] != "DELETE_COMPLETE"
         }
         return {name: pool for name, pool in pools.items() if not _is_retired(self._listed[name], pool)}
+
+    def machines(self, pool: Pool, nodes: Sequence[Node]) -> list[ListedMachine]:
+        """Only Heat lists a group's servers, by address. Else Nova vouches for each, and its Node names its group."""
+        driver, rows = self._groups().driver, self._listed.items()
+        homes = {node.name: name for name, row in rows for node in driver.nodes_of(row, self._workers)}
+        listed = {address: name for name, row in rows for address in row.get("node_addresses") or ()}
+        machines = []
+        for node in self._workers:
+            home = next((listed[item] for item in node.addresses if item in listed), homes.get(node.name))
+            if home in (None, pool.name) and self._servers.may_be_behind(node):
+                machines.append(ListedMachine(node.name, home, node.name))
+        return machines
 
     def why_not_a_pool(self, name: str) -> str | None:
         group = self._listed.get(name, {})
@@ -99,11 +114,12 @@ class MagnumProvider(Provider):
         return changes
 
     def review(self, intent: Intent) -> list[Finding]:
-        if not intent.managed:
-            return []
-        review = Review(intent, self._api.cluster(), self._listed, self._groups().driver, self._api.microversion)
-        wanted = intent.wanted
-        return [*review.findings(), *(self._capacity.review(wanted.name, review.demand(wanted)) if wanted else ())]
+        review = Review(intent, self._api.cluster(), self._listed, self._groups(), self._api.microversion)
+        findings, wanted = list(review.autoscaling()), intent.wanted
+        if intent.managed:
+            findings += review.findings()
+            findings += self._capacity.review(wanted.name, review.demand(wanted)) if wanted else ()
+        return findings
 
     def predict_nodes(self, wanted: Pool, like: Pool | None) -> list[Node]:
         # Few drivers apply node_labels and node_taints, so count only on those that are seen to arrive.
@@ -132,16 +148,22 @@ class MagnumProvider(Provider):
         return self._converge(group, nodes, current.size, current.spec)
 
     def update(self, wanted: Pool, nodes: Sequence[Node]) -> Step:
-        group = self._existing(wanted.name)
-        current = self._groups(nodes).observed(group, nodes)
-        if self._groups().sized_by_bounds and not self.changes(current, wanted):
+        groups, group = self._groups(nodes), self._existing(wanted.name)
+        current = groups.observed(group, nodes)
+        if groups.sized_by_bounds and not self.changes(current, wanted):
             return self._settled(group, len(current.nodes), current.size)
-        return self._converge(group, nodes, self._shrinks.size_for(wanted, current.size), wanted.spec)
+        size = self._shrinks.size_for(wanted, current.size)
+        if groups.bounds_by_label(wanted.name) and (refusal := groups.why_not_resized(current, wanted)):
+            raise InputError(" ".join(refusal))
+        if groups.only_autoscaler_shrinks and size < (have := len(current.nodes)):  # A rollback, which cannot refuse.
+            self.kube.run.warn(f"Pool {wanted.name} keeps {have} nodes until the autoscaler removes the idle ones.")
+            size = have
+        return self._converge(group, nodes, size, wanted.spec)
 
     def set_scaling(self, pool: Pool, scaling: Json | None) -> Step:
         """Magnum has no switch for one group, so off is a minimum and a maximum that meet."""
         groups = self._groups()
-        if not groups.autoscaled:
+        if not groups.autoscaled or groups.bounds_by_label(pool.name):
             return Done()
         group = self._existing(pool.name)
         current = groups.observed(group, self._nodes())  # A maximum below the live count would end a node.
@@ -158,7 +180,7 @@ class MagnumProvider(Provider):
         if group is None:
             left = [node.name for node in groups.driver.nodes_of({"name": name}, nodes)]
             return Waiting(f"node group {name} is deleted, but not its Nodes {some(left)}") if left else Done()
-        if reason := self._why_it_stays(group):
+        if reason := self._why_it_stays(group, bool(groups.driver.nodes_of(group, nodes))):
             raise InputError(reason)
         if not group["is_default"]:
             return self._writer.delete(group)
@@ -168,7 +190,10 @@ class MagnumProvider(Provider):
         groups = self._groups()
         if not groups.driver.removes_chosen_nodes or groups.sized_by_bounds:
             return None
-        return spread_victims(current, wanted)
+        victims = spread_victims(current, wanted)
+        for node in victims[:1]:  # The removal cannot do without Nova, so a refusal must come before the drain.
+            self._servers.status(node.provider_id)
+        return victims
 
     def remove_nodes(self, name: str, victims: Sequence[str], nodes: Sequence[Node]) -> Step:
         groups, group = self._groups(nodes), self._existing(name)
@@ -199,7 +224,7 @@ class MagnumProvider(Provider):
         groups = self._groups(nodes)
         have = len(groups.driver.nodes_of(group, nodes))
         bounds = (min(spec[LOW], size), spec.get(HIGH) and max(spec[HIGH], size))
-        if groups.sized_by_bounds and have != size:  # Bounds that meet are the only way to set a count.
+        if groups.sized_by_bounds and have != size:  # Helm then sets the count; else the autoscaler grows the group.
             bounds = (size, size)
         if step := self._writer.approach(group, size, bounds):
             return step
@@ -214,8 +239,8 @@ class MagnumProvider(Provider):
             return Waiting(f"node group {group['name']} is {group['status']}, with {have} Nodes for a size of {size}")
         return Done()
 
-    def _why_it_stays(self, group: Json) -> str | None:
-        return why_it_stays(group, self._groups().driver, self._api.microversion)
+    def _why_it_stays(self, group: Json, has_nodes: bool = True) -> str | None:
+        return why_it_stays(group, self._groups(), self._api.microversion, has_nodes)
 
     def _nodes(self) -> list[Node]:
         return [Node(raw) for raw in self.kube.items(NODES.path)]
@@ -233,10 +258,9 @@ class MagnumProvider(Provider):
         if self._known is None:
             cluster = self._api.cluster()
             self._check_same_cluster(cluster)
-            autoscaled = str((cluster.get("labels") or {}).get("auto_scaling_enabled")).lower() in ("true", "1", "yes")
-            self._known = Groups(driver_of(self._nodes() if nodes is None else nodes), autoscaled)
+            self._known = Groups(driver_of(self._nodes() if nodes is None else nodes), cluster)
         if self._known.driver is UNKNOWN and nodes:
-            self._known = Groups(driver_of(nodes), self._known.autoscaled)
+            self._known = Groups(driver_of(nodes), self._known.cluster)
         return self._known
 
     def _check_same_cluster(self, cluster: Json) -> None:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from ..._findings import Finding
 from ..._kube.quantities import ONE, quantity
@@ -34,6 +36,8 @@ class Demand:
     server_groups: int = 0
     volumes: tuple[int, ...] = ()
     """The sizes, in GiB, of each server's own volumes."""
+    fellows: int | None = None
+    """The servers that are in their server group already; None if they join none."""
 
 
 class Capacity:
@@ -41,26 +45,29 @@ class Capacity:
         self._cloud = cloud
 
     @cached_property
-    def _flavors(self) -> list[Flavor]:
-        listed = self._cloud.read("list flavors", lambda connection: list(connection.compute.flavors()))
-        return [Flavor(item.id, item.name, item.vcpus, item.ram) for item in listed]
+    def _flavors(self) -> list[Flavor] | None:
+        listed = self._read("flavors", lambda connection: list(connection.compute.flavors()))
+        return None if listed is None else [Flavor(item.id, item.name, item.vcpus, item.ram) for item in listed]
+
+    def _read(self, what: str, call: Callable[[Any], Any]) -> Any:
+        return self._cloud.if_allowed(what, lambda: self._cloud.read(f"show {what}", call))
 
     def flavor(self, name: str | None) -> Flavor | None:
-        return next((flavor for flavor in self._flavors if name in (flavor.id, flavor.name)), None)
+        return next((flavor for flavor in self._flavors or () if name in (flavor.id, flavor.name)), None)
 
     def review(self, pool: str, demand: Demand) -> list[Finding]:
         if demand.servers <= 0 and not demand.server_groups:
             return []
         flavor, subject = self.flavor(demand.flavor), f"Pool {pool}"
-        if flavor is None:
+        if flavor is None and self._flavors is not None:
             names = sorted(item.name for item in self._flavors)
             cause = f"This project has no flavor {demand.flavor!r} in this region."
             remedy = f"{suggestion(demand.flavor.lower(), names, 0.5)} `openstack flavor list` shows them all.".strip()
             return [Finding("blocked", "unknown_flavor", subject, cause, remedy)]
         short = [
-            f"{needed} more {unit}, and {max(limit - used, 0)} of {limit} are free"
+            f"{needed} more {unit}, and {max(limit - (used or 0), 0)} of {limit} are free"
             for unit, needed, limit, used in self._quotas(flavor, demand)
-            if needed > 0 and limit is not None and 0 <= limit < used + needed  # -1 is no limit.
+            if needed > 0 and limit is not None and 0 <= limit < (used or 0) + needed  # -1 is no limit.
         ]
         if not short:
             return []
@@ -70,20 +77,22 @@ class Capacity:
         remedy = "Have the quota raised, free some of it, or choose fewer or smaller nodes. Both pools count at once."
         return [Finding("blocked", "quota", subject, cause, remedy)]
 
-    def _quotas(self, flavor: Flavor, demand: Demand) -> list[tuple[str, int, int | None, int]]:
-        nova = self._cloud.read("show the compute quota", lambda connection: connection.compute.get_limits().absolute)
-        rows = [
-            ("instances", demand.servers, nova.instances, nova.instances_used),
-            ("cores", demand.servers * flavor.vcpus, nova.total_cores, nova.total_cores_used),
-            ("MiB of RAM", demand.servers * flavor.ram, nova.total_ram, nova.total_ram_used),
-            ("server groups", demand.server_groups, nova.server_groups, nova.server_groups_used),
-        ]
-        if demand.volumes and self._cloud.has_service("block-storage"):
-            cinder = self._cloud.read("show the volume quota", lambda c: c.block_storage.get_limits().absolute)
+    def _quotas(self, flavor: Flavor | None, demand: Demand) -> Iterator[tuple[str, int, int | None, int | None]]:
+        """The unit, what is needed, the limit, and what is used."""
+        if nova := self._read("compute quotas", lambda connection: connection.compute.get_limits().absolute):
+            yield "instances", demand.servers, nova.instances, nova.instances_used
+            if flavor:
+                yield "cores", demand.servers * flavor.vcpus, nova.total_cores, nova.total_cores_used
+                yield "MiB of RAM", demand.servers * flavor.ram, nova.total_ram, nova.total_ram_used
+            yield "server groups", demand.server_groups, nova.server_groups, nova.server_groups_used
+            if demand.fellows is not None:
+                yield "members of one server group", demand.servers, nova.server_group_members, demand.fellows
+        if not (demand.volumes and self._cloud.has_service("block-storage")):
+            return
+        if cinder := self._read("volume quotas", lambda connection: connection.block_storage.get_limits().absolute):
             volumes, gigabytes = demand.servers * len(demand.volumes), demand.servers * sum(demand.volumes)
-            rows.append(("volumes", volumes, cinder.max_total_volumes, cinder.total_volumes_used))
-            rows.append(("GiB of volumes", gigabytes, cinder.max_total_volume_gigabytes, cinder.total_gigabytes_used))
-        return [(unit, needed, limit, used or 0) for unit, needed, limit, used in rows]
+            yield "volumes", volumes, cinder.max_total_volumes, cinder.total_volumes_used
+            yield "GiB of volumes", gigabytes, cinder.max_total_volume_gigabytes, cinder.total_gigabytes_used
 
     def allocatable(self, wanted: Pool, like: Pool | None) -> dict[str, str] | None:
         """The flavor's size, less what the system is seen to keep on a node of `like`. None if that says no more."""

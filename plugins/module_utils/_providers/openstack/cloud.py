@@ -27,6 +27,10 @@ _PASSED_ON = {
 }
 _CREDENTIAL_VARIABLES = ("OS_CLOUD", "OS_AUTH_URL", "OS_CLIENT_CONFIG_FILE")
 _REQUEST_SECONDS = 45
+_REMEDIES = {
+    401: " Renew the OpenStack credentials, and run again.",
+    403: " Use credentials with the member role in the cluster's project.",
+}
 
 
 class CloudError(NodePoolError):
@@ -34,7 +38,7 @@ class CloudError(NodePoolError):
 
     def __init__(self, action: str, status: int, detail: str) -> None:
         self.status, self.detail = status, one_line(detail).rstrip(".")
-        remedy = " Use credentials with the member role in the cluster's project." if status == 403 else ""
+        remedy = _REMEDIES.get(status, "")
         super().__init__(f"OpenStack refused to {action} ({status or 'no answer'}): {self.detail}.{remedy}")
 
     @property
@@ -52,20 +56,14 @@ def credentials_in_environment() -> bool:
 
 class Cloud:
     def __init__(self, settings: Json, run: Run, patience: float) -> None:
-        """Rides out `patience` seconds of outage, but only once logged in: before that it is a typo."""
+        """Rides out `patience` seconds of outage. No answer at all to the first login is taken for a typo."""
         self.run = run
         self._settings = settings
         self._patience = patience
 
     def read(self, action: str, call: Callable[[Any], T]) -> T:
         """`call` gets the SDK's connection, and is repeated while the failure may pass."""
-
-        def outage(error: Exception, _attempt: int) -> Outage | None:
-            if isinstance(error, CloudError) and error.transient:
-                return Outage("OpenStack", f"asked to {action}: {error.detail}")
-            return None
-
-        return patiently(self.run, self._patience, partial(self._attempt, action, call, self._connection), outage)
+        return self._patiently(action, call, self._connection)
 
     def find(self, action: str, call: Callable[[Any], T]) -> T | None:
         try:
@@ -87,7 +85,30 @@ class Cloud:
             self.run.say(f"OpenStack may not have taken the request to {action}: {error.detail}")
 
     def has_service(self, service: str) -> bool:
-        return self.read("list its services", lambda connection: bool(connection.has_service(service)))
+        """The connection's own `has_service` takes any failure of Keystone for a no."""
+
+        def is_listed(connection: Any) -> bool:
+            return bool(connection.config.has_service(service) and connection.config.get_session_endpoint(service))
+
+        return self.read("list its services", is_listed)
+
+    def if_allowed(self, what: str, check: Callable[[], T]) -> T | None:
+        """For a check that the work can do without: None, and a warning, if the credentials may not make it."""
+        try:
+            return check()
+        except CloudError as error:
+            if error.status != 403:
+                raise
+            self.run.warn(f"The OpenStack credentials may not read {what}, so those were not checked.")
+            return None
+
+    def _patiently(self, action: str, call: Callable[[Any], T], connection: Any, has_answered: bool = True) -> T:
+        def outage(error: Exception, attempt: int) -> Outage | None:
+            if isinstance(error, CloudError) and error.transient and (has_answered or error.status or attempt > 1):
+                return Outage("OpenStack", f"asked to {action}: {error.detail}")
+            return None
+
+        return patiently(self.run, self._patience, partial(self._attempt, action, call, connection), outage)
 
     def _attempt(self, action: str, call: Callable[[Any], T], connection: Any) -> T:
         from keystoneauth1 import exceptions as keystone
@@ -99,6 +120,9 @@ class Cloud:
             raise CloudError(action, error.status, error.detail) from None
         except (keystone.ClientException, sdk.SDKException) as error:
             status = getattr(error, "status_code", None) or getattr(error, "http_status", None)
+            # Any call may renew the token. Keystone's 403 or 404 says nothing of the thing that was asked for.
+            if status in (403, 404) and "/auth/tokens" in (getattr(error, "url", None) or ""):
+                status = 401
             unanswered = (keystone.ConnectionError, keystone.DiscoveryFailure, sdk.ServiceDiscoveryException)
             if status or isinstance(error, unanswered):
                 raise CloudError(action, status or 0, getattr(error, "details", None) or str(error)) from None
@@ -116,7 +140,8 @@ class Cloud:
         address = region.auth.get("auth_url")
         try:
             connection = openstack.connection.Connection(config=region)
-            self.run.secrets.add(self._attempt("log in", lambda c: str(c.session.get_token()), connection))
+            token = self._patiently("log in", lambda c: str(c.session.get_token()), connection, has_answered=False)
+            self.run.secrets.add(token)
         except CloudError as error:
             if error.status in (400, 401, 403):
                 raise InputError(
@@ -152,10 +177,11 @@ class Cloud:
             config = loader.OpenStackConfig(
                 load_yaml_config=ambient, load_envvars=ambient, app_name="bluegreen.nodepool"
             )
-            if ambient:
-                _check_cloud(str(cloud) if cloud else config.default_cloud, list(config.get_cloud_names()))
+            name = _chosen_cloud(config, str(cloud or "")) if ambient else config.default_cloud
+            if regions := options.pop("regions", None):  # The SDK chooses among them only in an entry of its own.
+                config.cloud_config["clouds"][name]["regions"] = regions
             return config.get_one(
-                cloud, **{"api_timeout": _REQUEST_SECONDS, **options, **({"auth": auth} if auth else {})}
+                name, **{"api_timeout": _REQUEST_SECONDS, **options, **({"auth": auth} if auth else {})}
             )
         except NodePoolError:
             raise
@@ -171,7 +197,12 @@ class Cloud:
             self.run.secrets.update(credentials_in(parse_yaml(read_file(path, "OpenStack file"), f"file {path}")))
 
 
-def _check_cloud(name: str | None, known: list[str]) -> None:
+def _chosen_cloud(config: Any, given: str) -> str:
+    name, known = given or config.default_cloud, list(config.get_cloud_names())
+    in_file = [item for item in known if item != config.envvar_key]
+    # The SDK makes a cloud of any OS_* variable, and prefers that one.
+    if in_file and not (given or os.getenv("OS_CLOUD") or os.getenv("OS_AUTH_URL")):
+        name, known = in_file[0] if len(in_file) == 1 else None, in_file
     if name == "defaults":  # What the SDK makes up when it finds nothing.
         raise InputError(
             "There are no OpenStack credentials. Set cloud to an entry of clouds.yaml, load an RC file, or set auth."
@@ -180,3 +211,4 @@ def _check_cloud(name: str | None, known: list[str]) -> None:
         problem = f"has no cloud {name!r}.{suggestion(name, known)}" if name else "has several clouds."
         choices = ", ".join(item for item in known if item != "defaults") or "(no clouds.yaml was found)"
         raise InputError(f"clouds.yaml {problem} Set cloud to one of: {choices}.")
+    return str(name)

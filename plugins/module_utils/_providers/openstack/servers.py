@@ -12,7 +12,7 @@ from ..._kube.objects import EXCLUDE_FROM_BALANCERS, EndpointSlice, Node, Servic
 from ..._kube.selectors import matches, parse_selector
 from ..._values import Json, some
 from ..base import Done, Step, Waiting
-from .cloud import Cloud, CloudError
+from .cloud import Cloud
 
 BALANCER_ID = "loadbalancer.openstack.org/load-balancer-id"
 # Such a Service's members are whichever nodes it selects, which need not be green.
@@ -29,6 +29,7 @@ class Servers:
     def __init__(self, cloud: Cloud, kube: KubeClient) -> None:
         self._cloud, self._kube = cloud, kube
         self._gone: set[str] = set()
+        self._seen: set[str] = set()
         self._absent_since = 0.0
 
     def status(self, provider_id: str) -> str | None:
@@ -42,8 +43,20 @@ class Servers:
             return None
         return str(found.status)
 
+    def may_be_behind(self, node: Node) -> bool:
+        """Whether this Node is not known to lack a server. With no cloud controller, none has a provider ID."""
+        # A Ready Node's server has not just ended, so one look at it is enough.
+        if not node.provider_id.rpartition("/")[2] or (node.ready and node.provider_id in self._seen):
+            return True
+        self._seen.add(node.provider_id)
+        if self._cloud.if_allowed("servers", lambda: self.status(node.provider_id) is None):
+            self._seen.remove(node.provider_id)
+        return node.provider_id in self._seen
+
     def gone(self, provider_ids: Sequence[str]) -> Step:
-        left = [f"{server_id(item)} ({status})" for item in provider_ids if (status := self.status(item))]
+        left = self._cloud.if_allowed(
+            "servers", lambda: [f"{server_id(item)} ({state})" for item in provider_ids if (state := self.status(item))]
+        )
         return Waiting(f"OpenStack still has, and bills, the servers {some(left)}") if left else Done()
 
     def released(self, leaving: Sequence[Node], staying: Sequence[Node]) -> Step:
@@ -54,13 +67,7 @@ class Servers:
         return Waiting(reason) if reason else Done()
 
     def _where_offered(self, service: str, what: str, check: Callable[[], str | None]) -> str | None:
-        try:
-            return check() if self._cloud.has_service(service) else None
-        except CloudError as error:
-            if error.status != 403:
-                raise
-            self._cloud.run.warn(f"The OpenStack credentials may not read {what}, so those were not checked.")
-            return None
+        return self._cloud.if_allowed(what, check) if self._cloud.has_service(service) else None
 
     def _attached_volumes(self, leaving: Sequence[Node]) -> str | None:
         """Only those behind a PersistentVolume: a server's own disks stay until it goes."""
@@ -109,14 +116,20 @@ class Servers:
     def _pools_of(self, service: Service) -> list[tuple[Any, list[Any]]]:
         """Services may share a balancer; a pool is this one's if its members have one of its node ports."""
         balancer = service.annotations.get(BALANCER_ID)
-        ports = {port.get("nodePort") for port in service.spec.get("ports") or ()}
+        ports = _node_ports(service)
 
         def read(connection: Any) -> list[tuple[Any, list[Any]]]:
             octavia = connection.load_balancer
             return [(pool, list(octavia.members(pool.id))) for pool in octavia.pools(loadbalancer_id=balancer)]
 
         pools = (self._cloud.find("list balancer members", read) if balancer else None) or []
-        return [(pool, members) for pool, members in pools if not members or members[0].protocol_port in ports]
+        own = [(pool, members) for pool, members in pools if members and members[0].protocol_port in ports]
+        # An empty pool may also be that of a port with no node port, which never gets members.
+        return own if len(own) >= len(ports) else own + [(pool, members) for pool, members in pools if not members]
+
+
+def _node_ports(service: Service) -> list[int]:
+    return [port["nodePort"] for port in service.spec.get("ports") or () if port.get("nodePort")]
 
 
 def _may_have_members(service: Service, staying: Sequence[Node]) -> bool:

@@ -23,7 +23,7 @@ class OpenStackChecks:
     def __init__(self, settings: Json, kube: KubeClient) -> None:
         self._kube = kube
         self._named = credentials_in_settings(settings)
-        cloud = Cloud(settings, kube.run, kube.patience)
+        self._cloud = cloud = Cloud(settings, kube.run, kube.patience)
         self._capacity, self._servers = Capacity(cloud), Servers(cloud, kube)
 
     @cached_property
@@ -34,7 +34,8 @@ class OpenStackChecks:
         try:
             nodes = map(Node, self._kube.items(NODES.path))
             ids = [node.provider_id for node in nodes if server_id(node.provider_id) and node.ready]
-            if ids and not any(map(self._servers.status, ids[:_SAMPLED_NODES])):
+            seen = self._cloud.if_allowed("servers", lambda: any(map(self._servers.status, ids[:_SAMPLED_NODES])))
+            if ids and not seen and not (seen is None and self._named):
                 raise InputError(
                     "The OpenStack credentials see none of this cluster's servers. Check their project and region_name."
                 )
@@ -48,8 +49,10 @@ class OpenStackChecks:
         current = intent.pools.get(wanted.name)
         more = wanted.size - (current.size if current else 0)
         if not self._why_not:
-            server_groups = int(not current and bool(wanted.spec.get("antiAffinity")))
-            return self._capacity.review(wanted.name, Demand(wanted.machine_type or "", more, server_groups))
+            is_grouped = bool(wanted.spec.get("antiAffinity"))
+            fellows = wanted.size - more if is_grouped else None
+            demand = Demand(wanted.machine_type or "", more, is_grouped and not current, fellows=fellows)
+            return self._capacity.review(wanted.name, demand)
         if more <= 0 and not intent.leaving:
             return []
         cause = f"{self._why_not}: flavor, quota, volumes and balancers are not checked."
@@ -59,7 +62,11 @@ class OpenStackChecks:
         return None if self._why_not else self._capacity.allocatable(wanted, like)
 
     def released(self, leaving: Sequence[Node], staying: Sequence[Node]) -> Step:
-        return Done() if self._why_not else self._servers.released(leaving, staying)
+        if not self._why_not:
+            return self._servers.released(leaving, staying)
+        if credentials_in_environment():  # They may have worked for the plan.
+            self._cloud.run.warn(f"{self._why_not}: volumes and balancers were not checked.")
+        return Done()
 
     def machines_gone(self, provider_ids: Sequence[str]) -> Step:
         return Done() if self._why_not else self._servers.gone(provider_ids)

@@ -14,6 +14,7 @@ from ..base import (
     Change,
     Done,
     Intent,
+    ListedMachine,
     Permission,
     Pool,
     PoolRequest,
@@ -43,7 +44,7 @@ class OvhProvider(Provider):
         self.kube = context.connect(None)
         self._checks = OpenStackChecks(context.settings.get("openstack") or {}, self.kube)
         self._shrinks = Shrinks()
-        self._rest = RestApi.from_settings(context.settings, context.run)
+        self._rest = RestApi.from_settings(context.settings, context.run, self.kube.patience)
 
     def pools(self, nodes: Sequence[Node]) -> dict[str, Pool]:
         try:
@@ -57,6 +58,10 @@ class OvhProvider(Provider):
             ) from None
         return {item.name: _observed(item, nodes) for item in objects}
 
+    def machines(self, pool: Pool, nodes: Sequence[Node]) -> list[ListedMachine] | None:
+        """The NodePool resource only counts them."""
+        return self._rest.machines(pool.name, nodes) if self._rest else None
+
     def design(self, request: PoolRequest, base: Pool | None) -> Pool:
         check_pool_name(request.name, "OVHcloud")
         if base is None or base.name == request.name:
@@ -69,7 +74,9 @@ class OvhProvider(Provider):
         return _pool(request.name, designed(request, inherited, len(base.nodes) or base.size))
 
     def changes(self, current: Pool, wanted: Pool) -> list[Change]:
-        return spec_changes(with_defaults(current.spec), with_defaults(wanted.spec), lambda path: path in FIXED_FIELDS)
+        before = with_defaults(current.spec)
+        fixed = (*FIXED_FIELDS, "monthlyBilled") if before["monthlyBilled"] else FIXED_FIELDS
+        return spec_changes(before, with_defaults(wanted.spec), lambda path: path in fixed)
 
     def review(self, intent: Intent) -> list[Finding]:
         wanted, leaving = intent.wanted, intent.leaving
@@ -90,18 +97,17 @@ class OvhProvider(Provider):
     def _node_limit(self, intent: Intent, wanted: Pool) -> list[Finding]:
         total = wanted.size + sum(pool.size for pool in intent.pools.values() if pool.name != wanted.name)
         current, plan = intent.pools.get(wanted.name), self._context.settings.get("plan")
-        limit = _NODE_LIMITS[plan or "standard"]
-        if current and wanted.size <= current.size:
+        named = plan or ("standard" if total > _NODE_LIMITS["standard"] else "free")
+        if total <= _NODE_LIMITS[named] or (current and wanted.size <= current.size):
             return []
-        cause = f"With both pools the cluster would have {total} nodes"
-        if total > limit:
-            remedy = "Choose fewer, larger nodes, or shrink another pool first."
-            return [Finding("blocked", "node_limit", "Cluster", f"{cause}, and its limit is {limit}.", remedy)]
-        if not plan and total > _NODE_LIMITS["free"]:
-            remedy = "Say which plan the cluster has: nodepool_ovh: {plan: standard}, or choose fewer, larger nodes."
-            cause = f"{cause}, and the Free plan's limit is {_NODE_LIMITS['free']}."
-            return [Finding("blocked", "node_limit", "Cluster", cause, remedy)]
-        return []
+        cause = (
+            f"The cluster would have {total} nodes, and OVHcloud advises at most {_NODE_LIMITS[named]} on its "
+            f"{named.title()} plan."
+        )
+        remedy = "Choose fewer, larger nodes, or consent to more load on the control plane than OVHcloud has tested."
+        if not plan and named == "free":
+            remedy = f"On the Standard plan, set nodepool_ovh: {{plan: standard}}. {remedy}"
+        return [Finding("blocked", "node_limit", "Cluster", cause, remedy, "node_limit")]
 
     @cached_property
     def _served_fields(self) -> Json | None:

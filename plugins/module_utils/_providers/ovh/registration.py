@@ -8,7 +8,8 @@ from ..openstack.options import OPENSTACK
 
 _OPTIONS: Spec = {
     "plan": option(
-        "The cluster's plan, which sets its node limit. Needed only beyond 100 nodes.", choices=["free", "standard"]
+        "The cluster's plan, which sets how many nodes it should have. Needed only beyond 100 nodes.",
+        choices=["free", "standard"],
     ),
     "openstack": option(
         "Credentials for read-only checks of flavor, quota, volumes, balancers and servers. Needs C(openstacksdk). "

@@ -8,7 +8,7 @@ from ..base import PoolRequest
 from ..fields import settled_sizes, typed_fields, with_option
 
 ANTI_AFFINITY_LIMIT = 5
-FIXED_FIELDS = ("flavor", "antiAffinity", "monthlyBilled", "availabilityZones")
+FIXED_FIELDS = ("flavor", "antiAffinity", "availabilityZones")
 
 _FIELDS: Json = {
     "flavor": str,

@@ -1,5 +1,6 @@
 """OpenStack Magnum: a node group API, written here or the real one, over a driver that makes lab nodes."""
 
+import contextlib
 import os
 import secrets
 import time
@@ -28,6 +29,7 @@ class Magnum(StandIn):
 
     provider = "magnum"
     small, large = "m1.medium", "m1.xlarge"
+    lists_machines = True
 
     def __init__(self, lab, driver="heat", autoscaled=False, microversion=14, node_seconds=0.1):
         super().__init__(lab)
@@ -36,6 +38,7 @@ class Magnum(StandIn):
         self.paused = False  # the driver does nothing meanwhile
         self._autoscaled, self._microversion = autoscaled, microversion
         self._nodes, self._due, self._seeding = {}, {}, set()
+        self._labels = {"boot_volume_size": "20"}
 
     def start(self):
         self.cloud = OpenStack(self.lab, dict(FLAVORS))
@@ -61,13 +64,20 @@ class Magnum(StandIn):
         return super().variables() | {"nodepool_magnum": {"cluster": CLUSTER, **self.cloud.settings()}}
 
     def seed_pool(self, name, size, machine_type=None, *, labels=None, taints=(), autoscaling=None, **fields):
-        """Further keywords are fields of the node group. `default-worker` is the default group."""
+        """Further keywords are fields of the node group. `default-worker` is the default group.
+
+        Its `autoscaling` comes from the cluster's labels, of which Magnum copies only the minimum to the group.
+        """
+        if autoscaling:
+            bounds = dict(zip(("min_node_count", "max_node_count"), autoscaling, strict=True))
+            if name == "default-worker":
+                self._labels |= {key: str(value) for key, value in bounds.items()}
+                del bounds["max_node_count"]
+            self._set_autoscaled(True)
+            fields = bounds | fields
         row = self._row(name, size, machine_type or self.small) | {"is_default": name == "default-worker"}
         row |= {"node_labels": labels or {}, "node_taints": list(taints), "status": "CREATE_IN_PROGRESS"}
         row |= {"min_node_count": size if self.driver == "helm" else int(row["is_default"])}
-        if autoscaling:
-            self._set_autoscaled(True)
-            row |= {"min_node_count": autoscaling[0], "max_node_count": autoscaling[1]}
         self._seeding.add(name)
         self.api.add(row | fields)
         wait_for(lambda: self.row(name)["status"] == "CREATE_COMPLETE" and self.is_idle(), f"node group {name}")
@@ -95,6 +105,16 @@ class Magnum(StandIn):
     def writes(self):
         return len(self.cloud.web.sent("(POST|PATCH|DELETE) /magnum/.*"))
 
+    def blind_spots(self, pool):
+        @contextlib.contextmanager
+        def stray():
+            self.lab.machines.add("stray", {}, provider_id=self.cloud.boot("stray", self.small))
+            yield
+            self.lab.machines.remove("stray")
+            self.cloud.destroy("stray")
+
+        return {"stray map to no pool": stray()}
+
     def autoscale(self, name):
         """Add a node as the autoscaler would. Return its name."""
         with self._worker.busy:
@@ -104,6 +124,13 @@ class Magnum(StandIn):
             self._add_node(row)
         self.lab.machines.wait_ready(self._nodes[name][-1])
         return self._nodes[name][-1]
+
+    def autoscale_down(self, name):
+        """Remove nodes down to the minimum, as Cluster API's autoscaler would once they have been idle for long."""
+        with self._worker.busy:
+            low, high = self._bounds(self.row(name))
+            while low < len(self._nodes[name]) <= high:
+                self._remove_node(self._nodes[name], ())
 
     def _answer(self, request):
         if request.method == "GET":
@@ -118,21 +145,30 @@ class Magnum(StandIn):
 
     def _set_autoscaled(self, value):
         self._autoscaled = value
-        self.api.save_cluster(labels={"boot_volume_size": "20", "auto_scaling_enabled": str(value)})
+        self.api.save_cluster(labels=self._labels | {"auto_scaling_enabled": str(value)})
 
-    def _maximum(self, row):
-        implied = {"heat": None, "cluster_api": row["min_node_count"] + 1, "helm": row["node_count"]}[self.driver]
-        return implied if row["max_node_count"] is None else row["max_node_count"]
+    def _bounds(self, row):
+        """As the driver hands them to the autoscaler."""
+        low, size, high = (row[key] for key in ("min_node_count", "node_count", "max_node_count"))
+        labels = self._labels if row["is_default"] else {}
+        if self.driver == "heat":
+            return low, high or (int(labels.get("max_node_count", size + 1)) if row["is_default"] else 0)
+        if self.driver == "cluster_api":
+            return low, int(row["labels"].get("max_node_count", low + 1)) if high is None else high
+        low, high = size if row["is_default"] and low == 1 else low, size if high is None else high
+        return int(labels.get("min_node_count", low)), int(labels.get("max_node_count", high))
 
     def _scales(self, row):
-        return self._autoscaled and (self._maximum(row) or 0) > row["min_node_count"]
+        low, high = self._bounds(row)
+        return self._autoscaled and low < high
 
     def _wanted(self, row):
         if row["status"].startswith("DELETE"):
             return 0
         by_bounds = self._autoscaled if self.driver == "cluster_api" else self.driver == "helm" and self._scales(row)
         if by_bounds and row["name"] not in self._seeding:
-            return max(min(len(self._nodes.get(row["name"], ())), self._maximum(row)), row["min_node_count"])
+            # Cluster API keeps its replicas whatever the bounds. The autoscaler enforces only the minimum.
+            return max(len(self._nodes.get(row["name"], ())), self._bounds(row)[0])
         return row["node_count"]
 
     def _tick(self):
@@ -160,12 +196,16 @@ class Magnum(StandIn):
         else:
             obstacle = self._obstacle(row)
             addresses = [self.lab.machines[node].address for node in nodes if node in self.lab.machines]
+            addresses = addresses if self.driver == "heat" else []  # The other drivers report none.
             status = f"{action}_{'FAILED' if obstacle else 'COMPLETE'}"
             self.api.save(name, status=status, status_reason=obstacle, node_addresses=addresses)
 
     def _obstacle(self, row):
-        if self.driver == "helm" and row["min_node_count"] < 1 and not row["status"].startswith("DELETE"):
-            return "Min node count must be greater than or equal to 1 for all node groups."
+        if self.driver == "helm" and not row["status"].startswith("DELETE"):
+            if self._bounds(row)[0] < 1:
+                return "Min node count must be greater than or equal to 1 for all node groups."
+            if self._autoscaled and self._bounds(row)[0] > row["node_count"]:
+                return "Min node count must be less than or equal to current node count"
         if len(self._nodes[row["name"]]) >= self._wanted(row):
             return None
         if row["flavor_id"] not in self.cloud.flavors:

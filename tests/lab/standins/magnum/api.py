@@ -6,8 +6,8 @@ import uuid
 
 from lab.standins.web import Reply
 
-SUMMARY = ("uuid", "name", "flavor_id", "node_count", "role", "is_default", "image_id", "status")
-BLANK = {"docker_volume_size": None, "status_reason": None, "is_default": False, "node_addresses": []}
+SUMMARY = ("uuid", "name", "flavor_id", "node_count", "role", "is_default", "image_id", "status", "stack_id")
+BLANK = {"stack_id": None, "docker_volume_size": None, "status_reason": None, "is_default": False, "node_addresses": []}
 NEW = {"node_count": 1, "min_node_count": 0, "max_node_count": None, "role": "worker", "image_id": "fedora-coreos"}
 TAKES_UPDATES = ("CREATE_COMPLETE", "UPDATE_COMPLETE", "UPDATE_IN_PROGRESS", "UPDATE_FAILED")
 PATH = re.compile(r"/magnum/v1/clusters(?:/([^/]+)(?:/(nodegroups|actions/resize)(?:/([^/]+))?)?)?")
