@@ -51,6 +51,16 @@ rules:
   - apiGroups: [apiregistration.k8s.io]
     resources: [apiservices]
     verbs: [list]
+  # Storage that lives on the nodes. The patch asks Longhorn to move a node's replicas.
+  - apiGroups: [longhorn.io]
+    resources: [replicas, volumes, nodes, settings]
+    verbs: [list, watch]
+  - apiGroups: [longhorn.io]
+    resources: [nodes]
+    verbs: [patch]
+  - apiGroups: [ceph.rook.io]
+    resources: [cephclusters]
+    verbs: [list]
   # The policies that may select a pod by the label which takes it out of its Services.
   - apiGroups: [cilium.io]
     resources: [ciliumnetworkpolicies, ciliumclusterwidenetworkpolicies, ciliumegressgatewaypolicies]

@@ -20,7 +20,7 @@ def define(lab, group, kind, plural, version="v1", **of_version):
 
     def is_served():
         listed = unless_gone(lab.api.request, "GET", f"/apis/{group}/{version}/{plural}")
-        is_discovered = any(item.plural == plural and group in item.prefix for item in lab.api.discover())
+        is_discovered = any(item.plural == plural for item in lab.api.discover())
         return listed and is_discovered and lab.api.find("apiservices", f"{version}.{group}")
 
     lab.wait_for(is_served, f"the resource {plural}.{group}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from dataclasses import replace
 
 from .._drain.marks import CLOSING
 from .._kube import kinds
@@ -51,7 +52,7 @@ def restore_size(migration: Migration) -> str:
         migration.marker.apply([node for node in green.nodes if node.name not in victims], lift=CLOSING)
 
         def drain() -> None:
-            drain_nodes(session, named(victims), migration.policy, migration.marker)
+            drain_nodes(session, named(victims), replace(migration.policy, machines_end=True), migration.marker)
             migration.record.drained_at = time.time()
             migration.save()
 

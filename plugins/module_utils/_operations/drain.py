@@ -13,9 +13,11 @@ from .._health.troubles import dark_services, service_trouble
 from .._kube import kinds
 from .._kube.objects import Node
 from .._kube.snapshot import Snapshot
+from .._plan.longhorn import REPLICAS
 from .._session import Session
 from .._values import count, format_duration, some
 from .._workloads.policy import Policy
+from .replicas import move_replicas
 
 
 def named(names: Collection[str]) -> Selection:
@@ -39,9 +41,16 @@ def drain_nodes(
 ) -> DrainResult:
     """Returns when the nodes are cordoned and empty, and the Services of what has moved have endpoints again."""
     cluster, memory, deadline = session.cluster, memory or Memory(), session.deadline()
-    cluster.load(kinds.DRAIN_KINDS)
+    has_replicas = bool(cluster.load([*kinds.DRAIN_KINDS, REPLICAS]).all(REPLICAS))
+
+    def replicas_first() -> None:
+        move_replicas(cluster, select, policy.machines_end, deadline, on_pass)
+        if once_closed:
+            once_closed()
+
     before = None if soak_follows else Baseline.take(cluster.snapshot(), time.time())
-    result = Drain(cluster, select, policy, marker, deadline, memory, on_pass).run(canary, once_closed)
+    drain = Drain(cluster, select, policy, marker, deadline, memory, on_pass)
+    result = drain.run(canary, replicas_first if has_replicas else once_closed)
     moved = set(result.moved) - memory.parked - policy.floors.keys()
     while before and (dark := [item for item in dark_services(cluster.snapshot(), before) if item[1] <= moved]):
         deadline.waiting(some((service_trouble(*item).text for item in dark), 3))

@@ -11,6 +11,7 @@ from .._kube import kinds
 from .._kube.client import ApiError, KubeClient
 from .._kube.cluster import Cluster
 from .._kube.snapshot import Snapshot
+from .._plan.longhorn import COPIED, HOSTS
 from .._plan.model import Plan
 from .._plan.planner import PLAN_KINDS
 from .._plan.render import BlockedError
@@ -40,7 +41,7 @@ def _each(group: str, resource: str, verbs: Iterable[str], namespaces: Iterable[
 
 def needs_of(plan: Plan | None, namespace: str, provider: Sequence[Permission] | None) -> Iterator[Need]:
     """`plan` is None if the cluster could not be read; `provider` is None for a drain that is no migration."""
-    yield from (Need(kind.group, kind.plural, "list") for kind in PLAN_KINDS if plan is None)
+    yield from (Need(kind.group, kind.plural, "list") for kind in PLAN_KINDS if plan is None and not kind.custom)
     yield from (Need(kind.group, kind.plural, "watch") for kind in kinds.WATCHED_KINDS)
     yield from _each("", "nodes", ("get", "patch"))
     yield from _each(
@@ -55,6 +56,7 @@ def needs_of(plan: Plan | None, namespace: str, provider: Sequence[Permission] |
         yield from (Need("", "pods/eviction", "create"), Need("", "pods", "patch"))
     else:
         yield from _needs_of_moves(plan)
+        yield from _each(HOSTS.group, HOSTS.plural, ["patch"] * any(item.code == COPIED for item in plan.findings))
 
 
 def _needs_of_moves(plan: Plan) -> Iterator[Need]:

@@ -11,6 +11,7 @@ from .._drain.marks import Mark, Marker
 from .._kube import kinds
 from .._kube.cluster import Cluster
 from .._kube.snapshot import Snapshot, Workload
+from .replicas import withdraw_evictions
 
 BIND_SECONDS = 5.0
 
@@ -31,6 +32,7 @@ def reopen_nodes(
         snapshot = cluster.read_afresh(kinds.WORKLOAD_KINDS)
     marker.apply(select(snapshot), lift=marks)
     reattach_all(cluster, snapshot, except_on=still_draining)
+    withdraw_evictions(cluster, snapshot, select)
 
 
 def _scaled(snapshot: Snapshot) -> Iterable[Workload]:

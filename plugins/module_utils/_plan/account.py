@@ -19,20 +19,25 @@ from .._workloads.policy import Policy
 from .dependents import Dependents, left_behind
 from .model import Removal
 from .node_rules import volume_admits, volume_terms
+from .storage import STORAGE_KINDS, storage_findings
 
 ACCOUNT_KINDS = (
     *(kinds.SERVICES, kinds.ENDPOINT_SLICES, kinds.CRON_JOBS, kinds.CLAIMS, kinds.VOLUMES, kinds.ATTACHMENTS),
     *kinds.WORKLOAD_KINDS,
+    *STORAGE_KINDS,
 )
 
 
-def account(snapshot: Snapshot, removal: Removal, policy: Policy, placed: Collection[WorkloadId] = ()) -> list[Finding]:
-    """All but the pods that a drain moves, and the templates of `placed`, for which the plan has sought a place."""
+def account(
+    snapshot: Snapshot, removal: Removal, policy: Policy, placed: Collection[WorkloadId] | None = None
+) -> list[Finding]:
+    """All but the pods that a drain moves. Only a plan gives `placed`: those for which it has sought a place."""
     dependents = Dependents(snapshot, removal, policy)
     findings = [
         *_pods(snapshot, removal, policy),
         *_volumes(snapshot, removal, dependents),
-        *dependents.findings(placed),
+        *storage_findings(snapshot, removal, policy.consents, machines_end=True, before_drain=placed is not None),
+        *dependents.findings(placed or ()),
     ]
     return [policy.consents.applied_to(finding) for finding in dict.fromkeys(findings)]
 

@@ -101,6 +101,8 @@ class Plan:
     """For `Policy.floors`."""
     foreign: ForeignPolicies = field(default_factory=ForeignPolicies)
     """For `Policy.foreign`."""
+    machines_end: bool = False
+    """For `Policy.machines_end`."""
     moves: list[Move] = field(default_factory=list)
     repins: list[Repin] = field(default_factory=list)
     """The edits to make before the drain; empty unless the scenario asks for them."""
@@ -115,6 +117,7 @@ class Plan:
     def applied_to(self, policy: Policy) -> Policy:
         """The policy under which the drain does what this plan says."""
         repinned = frozenset(repin.workload for repin in self.repins)
+        policy = replace(policy, machines_end=self.machines_end)
         return replace(policy, no_surge=self.no_surge, floors=self.floors, foreign=self.foreign, repinned=repinned)
 
 

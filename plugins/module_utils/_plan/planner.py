@@ -23,9 +23,14 @@ from .pods import move_of, pod_findings
 from .quota import Quotas
 from .scheduler import Nodes
 from .slots import make_slots
+from .storage import STORAGE_KINDS, storage_findings
 from .trouble import other_evictors, trouble_findings
 
-PLAN_KINDS = (*kinds.DRAIN_KINDS, kinds.NAMESPACES, kinds.QUOTAS, kinds.LIMIT_RANGES, kinds.CSI_NODES, kinds.CRON_JOBS)
+PLAN_KINDS = (
+    *kinds.DRAIN_KINDS,
+    *(kinds.NAMESPACES, kinds.QUOTAS, kinds.LIMIT_RANGES, kinds.CSI_NODES, kinds.CRON_JOBS),
+    *STORAGE_KINDS,
+)
 
 
 def make_plan(scenario: Scenario) -> Plan:
@@ -52,6 +57,7 @@ def make_plan(scenario: Scenario) -> Plan:
         no_surge={**policy.no_surge, **{identity: why for identity, why in crowded.items() if identity in surging}},
         floors={item: left for item, left in stranded.items() if policy.consents.allow("unschedulable", item.key)},
         foreign=policy.foreign,
+        machines_end=scenario.removal is not None,
         repins=pins.repins,
         before=loads_before(scenario),
         after=outcome.after,
@@ -106,7 +112,9 @@ def _left(scenario: Scenario, movers: Sequence[Mover], plan: Plan) -> Iterator[F
         yield from (finding for finding in found if finding.code != "left_behind" or finding.subject not in mended)
         return
     leaving = tuple(node for node in snapshot.nodes if node.name in scenario.leaving)
-    yield from map(policy.consents.applied_to, Dependents(snapshot, Removal(leaving, expected), policy).balancers())
+    emptied = Removal(leaving, expected)
+    yield from map(policy.consents.applied_to, Dependents(snapshot, emptied, policy).balancers())
+    yield from storage_findings(snapshot, emptied, policy.consents, machines_end=False, before_drain=True)
     for pod in skipped_pods(snapshot, scenario.leaving):
         cause, remedy = "Its pods ask not to be drained, and stay.", "Move them yourself before their nodes go down."
         yield Finding("warning", "skipped_pod", str(snapshot.owner_of(pod)[0]), cause, remedy)

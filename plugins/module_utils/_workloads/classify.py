@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, IntEnum
 
 from .._kube import kinds
-from .._kube.objects import TEMPLATE_HASH, Budget, Controller, KubeObject, Pod, Service, scaled
+from .._kube.objects import HOSTNAME_LABEL, TEMPLATE_HASH, Budget, Controller, KubeObject, Pod, Service, scaled
 from .._kube.selectors import keys_of, matches, tolerates
 from .._kube.snapshot import HANDED_OVER_KINDS, Snapshot, Workload
 from .._values import Json
@@ -153,7 +153,7 @@ def _method(
     """With the reason why it gets no successor first."""
     kind = workload.id.kind
     orphaned = workload.owner is None and kind in ("DaemonSet", "Deployment", "ReplicaSet")
-    if kind in ("Pod", "Job") or orphaned or policy.floors.get(workload.id) == 0:
+    if kind in ("Pod", "Job", "InstanceManager") or orphaned or policy.floors.get(workload.id) == 0:
         return Method.END, ""
     if rule.strategy == "restart" and _can_restart(workload):
         return Method.RESTART, ""
@@ -197,7 +197,10 @@ def max_surge(deployment: Controller) -> int:
 
 def waits_for_its_node(pod: Pod, snapshot: Snapshot, policy: Policy) -> bool:
     """Its replacement can start only once the node is back."""
-    return policy.nodes_return and any(volume and is_local(volume) for _claim, volume in snapshot.volumes_of(pod))
+    is_tied_by_rook = "rook_cluster" in pod.labels and HOSTNAME_LABEL in (pod.spec.get("nodeSelector") or {})
+    return policy.nodes_return and (
+        is_tied_by_rook or any(volume and is_local(volume) for _claim, volume in snapshot.volumes_of(pod))
+    )
 
 
 def needs_no_second_pod(workload: Workload) -> bool:

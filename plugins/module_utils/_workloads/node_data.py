@@ -51,7 +51,14 @@ def data_on_node(pod: Pod, workload: Workload, snapshot: Snapshot, node_returns:
     if node_returns:
         return scratch
     claims = [claim.name for claim, volume in snapshot.volumes_of(pod) if volume and is_local(volume)]
-    return [*claims, *scratch, *host_paths(pod.spec, pod.annotations)]
+    return [*claims, *scratch, *(() if _only_reaches_its_node(pod) else host_paths(pod.spec, pod.annotations))]
+
+
+def _only_reaches_its_node(pod: Pod) -> bool:
+    """Longhorn's replicas and Rook's OSDs are accounted for apart. Of Rook's other pods, monitors have data."""
+    is_rooks = "rook_cluster" in pod.labels and pod.labels.get("app") != "rook-ceph-mon"
+    is_rooks = is_rooks and pod.labels.get("portable") != "false"
+    return is_rooks or pod.labels.get("longhorn.io/component") == "instance-manager"
 
 
 def state_volumes(pod: Pod, workload: Workload) -> list[str]:

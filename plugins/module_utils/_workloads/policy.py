@@ -63,6 +63,8 @@ class Policy:
     """The UIDs of pods that stay: in a rollback, those that the migration did not bring to green."""
     nodes_return: bool = False
     """The nodes come back with their disks, as after a reboot."""
+    machines_end: bool = False
+    """The job goes on to remove or reset the nodes' machines. `node_drain` knows neither this nor the above."""
 
     def rule_for(self, workload: Workload) -> WorkloadRule:
         """The first rule that matches; else what the workload's own annotations ask, which cannot be commands."""

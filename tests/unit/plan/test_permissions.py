@@ -7,7 +7,9 @@ from ansible_collections.bluegreen.nodepool.plugins.module_utils._operations.per
     needs_of,
     permission_findings,
 )
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.longhorn import LONGHORN_KINDS
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.model import Move, Plan
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.planner import PLAN_KINDS
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._workloads.classify import Method
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._workloads.foreign_policies import RESOURCES
 from lab.runs import ROOT
@@ -48,6 +50,9 @@ def test_the_shipped_roles_grant_what_a_migration_needs_and_no_more():
 
     # A run goes on without these, and says what it then cannot tell.
     helpful = {("", "events", "list"), *((group, name, "list") for group, names in RESOURCES.items() for name in names)}
+    # Only a cluster that has these needs them.
+    helpful |= {(kind.group, kind.plural, "list") for kind in PLAN_KINDS if kind.custom}
+    helpful |= {("longhorn.io", "nodes", "patch"), *((kind.group, kind.plural, "watch") for kind in LONGHORN_KINDS)}
     assert granted == {need[:3] for need in needs_of(None, "kube-system", [])} | helpful
 
 
