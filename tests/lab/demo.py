@@ -12,6 +12,7 @@ from lab.runs import HOST
 from lab.standins import STAND_INS, stand_in
 
 WORKLOADS = {"redis": 6, "web": 3}
+DEMO_OPTIONS = {"gke": {"regional": True}}
 
 
 def heading(text):
@@ -27,7 +28,7 @@ def seed(lab, provider):
     variables = provider.migration()
     provider.seed_pool(variables["nodepool_blue"], 3)
     lab.apply(
-        statefulset("redis", WORKLOADS["redis"], storage="lab", memory="512Mi", container=probed(6379)),
+        statefulset("redis", WORKLOADS["redis"], storage=provider.demo_storage, memory="512Mi", container=probed(6379)),
         deployment("web", WORKLOADS["web"], container=probed(8080)),
         service("web"),
     )
@@ -53,7 +54,7 @@ def faults(lab, provider, variables):
     for name, replicas in WORKLOADS.items():
         if lab.referee[name].serving != replicas or not lab.nodes_of(name) <= set(green.nodes if green else ()):
             yield f"{name} does not have its {replicas} pods serving on green"
-    yield from (f"{name} went dark" for name in lab.referee.dark())
+    yield from (f"{name} went dark" for name in lab.referee.dark() if name not in provider.demo_gaps)
     yield from (f"{name} was killed with its node" for name in lab.referee.killed)
 
 
@@ -71,7 +72,9 @@ def demonstrate(lab, provider, variables):
     print(lab.referee.table())
     if found := list(faults(lab, provider, variables)):
         sys.exit(f"\nFailed: {'; '.join(found)}.")
-    print("\nBlue is gone and every pod is on green. No workload went dark, and no pod was killed with its node.")
+    print("\nBlue is gone and every pod is on green. None of your workloads went dark, and no pod was killed.")
+    if provider.demo_gaps:
+        print(f"The cloud's own {' and '.join(provider.demo_gaps)} have one pod each, and restarted as planned.")
 
     heading("The same command again")
     lab.audit.mark()
@@ -125,7 +128,8 @@ def main():
     parser.add_argument("--charts", metavar="DIRECTORY", help="migrate the manifests in it instead")
     options = parser.parse_args()
     print(f"Starting a Kubernetes control plane with simulated nodes and the {options.provider} stand-in", flush=True)
-    with Lab(start_seconds=1, stop_seconds=0.5) as lab, stand_in(options.provider, lab) as provider:
+    settings = DEMO_OPTIONS.get(options.provider, {})
+    with Lab(start_seconds=1, stop_seconds=0.5) as lab, stand_in(options.provider, lab, **settings) as provider:
         if options.charts:
             demonstrate_charts(lab, provider, options.charts)
         else:

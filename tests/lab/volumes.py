@@ -6,7 +6,7 @@ import threading
 from lab import manifests
 from lab.api import ApiError, unless_gone
 from lab.mirror import Mirror
-from lab.objects import ZONE, is_finished, node_of
+from lab.objects import ZONE, is_finished, merged, node_of
 from lab.waiting import Worker
 
 DETACH_SECONDS = 0.5
@@ -38,6 +38,7 @@ class Volumes:
         self._worker = Worker("volumes", lab.errors)
         self._lock = threading.RLock()
         self._attached = {}  # (claim, node): its PersistentVolume
+        self._cloud_classes = {}  # name: (what to lay over a machine's volume, whether a machine can attach one)
         self.host_directory = None  # for real nodes: volumes are directories here, which every node sees
         for storage_class in CLASSES:
             self._api.create(storage_class)
@@ -48,6 +49,11 @@ class Volumes:
         self._worker.clear()
         with self._lock:
             self._attached.clear()
+            self._cloud_classes.clear()
+
+    def add_class(self, name, provision, attaches):
+        """Serve a stand-in's StorageClass. Both functions take a machine."""
+        self._cloud_classes[name] = provision, attaches
 
     def stop(self):
         self._claims.stop()
@@ -66,6 +72,9 @@ class Volumes:
                 volume = self._api.get("persistentvolumes", found["spec"]["volumeName"])
                 if "csi" not in volume["spec"]:
                     continue
+                cloud = self._cloud_classes.get(volume["spec"].get("storageClassName"))
+                if cloud and not cloud[1](self._lab.machines[node]):
+                    return False
                 shared = {"ReadWriteMany", "ReadOnlyMany"} & set(volume["spec"]["accessModes"])
                 if not shared and any(held == claim for held, _ in self._attached):
                     return False
@@ -111,7 +120,7 @@ class Volumes:
         self._publish(node)
 
     def _claim_changed(self, claim, gone):
-        if not gone and claim["spec"].get("storageClassName") in ("lab", "lab-local"):
+        if not gone and claim["spec"].get("storageClassName") in ("lab", "lab-local", *self._cloud_classes):
             self._worker.soon(self._provision, claim["metadata"]["uid"])
 
     def _provision(self, uid):
@@ -132,7 +141,8 @@ class Volumes:
         if self.host_directory:
             disk = {"driver": "lab/disk", "options": {"path": f"{self.host_directory}/{uid}"}}
             extra |= {"csi": None, "local": None, "flexVolume": disk}
-        self._ensure(manifests.volume(f"pvc-{uid}", spec=extra, **place))
+        cloud = self._cloud_classes.get(spec["storageClassName"])
+        self._ensure(merged(manifests.volume(f"pvc-{uid}", spec=extra, **place), cloud and cloud[0](machine)))
 
     def _ensure(self, manifest):
         try:

@@ -11,7 +11,8 @@ from typing import Any
 from .._errors import NodePoolError, ReportedError
 from .._values import Json
 from .client import ApiError, KubeClient
-from .kinds import API_SERVICES, REPLICA_SETS, Kind
+from .google_disks import is_google_disk
+from .kinds import API_SERVICES, REPLICA_SETS, STORAGE_CLASSES, VOLUMES, Kind
 from .objects import KubeObject
 from .snapshot import Snapshot
 
@@ -41,7 +42,10 @@ class Cluster:
             self._list(missing[0])  # Alone, so that bad credentials are tried once.
             with ThreadPoolExecutor(4) as executor:
                 list(executor.map(self._list, missing[1:]))
-        return self.snapshot()
+        snapshot = self.snapshot()
+        if STORAGE_CLASSES not in self._stores and any(map(is_google_disk, snapshot.all(VOLUMES))):
+            return self.load([STORAGE_CLASSES])
+        return snapshot
 
     def read_afresh(self, kinds: Iterable[Kind[Any]]) -> Snapshot:
         """A snapshot that owes nothing to the watches."""

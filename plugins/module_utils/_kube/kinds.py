@@ -54,6 +54,8 @@ BUDGETS = Kind("policy", "poddisruptionbudgets", Budget)
 ENDPOINT_SLICES = Kind("discovery.k8s.io", "endpointslices", EndpointSlice)
 ATTACHMENTS = Kind("storage.k8s.io", "volumeattachments", KubeObject)
 CSI_NODES = Kind("storage.k8s.io", "csinodes", KubeObject)
+STORAGE_CLASSES = Kind("storage.k8s.io", "storageclasses", KubeObject, custom=True)
+"""Listed with the volumes, if one of those is a disk of Google's."""
 NETWORK_POLICIES = Kind("networking.k8s.io", "networkpolicies", KubeObject)
 VALIDATING_WEBHOOKS = Kind("admissionregistration.k8s.io", "validatingwebhookconfigurations", KubeObject)
 MUTATING_WEBHOOKS = Kind("admissionregistration.k8s.io", "mutatingwebhookconfigurations", KubeObject)

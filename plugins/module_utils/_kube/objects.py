@@ -25,7 +25,7 @@ _STARTUP_TAINTS = (
     "node.cloudprovider.kubernetes.io/uninitialized",
     "node.cluster.x-k8s.io/uninitialized",
     "karpenter.sh/unregistered",
-    "node.cilium.io/agent-not-ready",
+    "cni.istio.io/not-ready",
     "readiness.k8s.io/",
     "startup-taint.cluster-autoscaler.kubernetes.io/",
 )
@@ -93,7 +93,9 @@ class Node(KubeObject):
 
     @property
     def startup_taints(self) -> list[str]:
-        return [taint["key"] for taint in self.taints if taint["key"].startswith(_STARTUP_TAINTS)]
+        keys = (taint["key"] for taint in self.taints)
+        # Cilium and the clouds' volume drivers each have one of that name.
+        return [key for key in keys if key.startswith(_STARTUP_TAINTS) or key.endswith("/agent-not-ready")]
 
     @property
     def being_removed(self) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator
 
 from .._findings import Finding
 from .._kube import kinds
+from .._kube.google_disks import is_google_disk
 from .._kube.objects import KubeObject
 from .._kube.snapshot import Snapshot, WorkloadId
 from .._workloads.behaviour import is_agent
@@ -17,6 +18,7 @@ from .._workloads.node_data import data_on_node, is_local
 from .._workloads.obstacles import data_obstacle
 from .._workloads.policy import Policy
 from .dependents import Dependents, left_behind
+from .disks import never_attaches
 from .model import Removal
 from .node_rules import volume_admits, volume_terms
 from .storage import STORAGE_KINDS, storage_findings
@@ -72,7 +74,7 @@ def _volumes(snapshot: Snapshot, removal: Removal, dependents: Dependents) -> It
         is_judged = claim in mounted and claim not in on_old
         if is_judged or not _holds_data(volume, snapshot.get(kinds.CLAIMS, claim)):
             continue
-        if not _ends(volume, removal, dependents):
+        if not _ends(volume, snapshot, removal, dependents):
             continue
         user = users.of(claim)
         subject, name = (str(user), user.key) if user else (f"PersistentVolumeClaim {claim}", claim)
@@ -80,7 +82,7 @@ def _volumes(snapshot: Snapshot, removal: Removal, dependents: Dependents) -> It
             yield from _lost_data(subject, name, [reference["name"]])
         elif user:
             cause = f"No node that stays can attach its volume {reference['name']}, so it could never run again."
-            yield left_behind(user, cause, "Put a new node where the volume is.")
+            yield left_behind(user, cause, "Put a new node that can attach it where the volume is.")
 
 
 def _holds_data(volume: KubeObject, claim: KubeObject | None) -> bool:
@@ -92,17 +94,19 @@ def _holds_data(volume: KubeObject, claim: KubeObject | None) -> bool:
     return not volume.terminating and volume.spec.get("persistentVolumeReclaimPolicy") == "Retain"
 
 
-def _ends(volume: KubeObject, removal: Removal, dependents: Dependents) -> bool:
+def _ends(volume: KubeObject, snapshot: Snapshot, removal: Removal, dependents: Dependents) -> bool:
     if volume_terms(volume) is None and is_local(volume):
         return bool(removal.old)  # Nothing says which node holds it.
-    return any(volume_admits(volume, node) for node in removal.old) and not any(
-        volume_admits(volume, node) for node in dependents.remaining
+    home = next((node for node in removal.old if volume_admits(volume, node)), None)
+    return home is not None and not any(
+        volume_admits(volume, node) and not never_attaches(volume, snapshot, home, node)
+        for node in dependents.remaining
     )
 
 
 def _is_zonal(volume: KubeObject) -> bool:
     keys = (item["key"] for term in volume_terms(volume) or () for item in term.get("matchExpressions") or ())
-    return all(key.endswith(("zone", "region")) for key in keys)
+    return is_google_disk(volume) or all(key.endswith(("zone", "region")) for key in keys)
 
 
 class _ClaimUsers:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,12 +11,13 @@ from .._kube import kinds
 from .._kube.objects import TEMPLATE_HASH, KubeObject, Pod
 from .._kube.quantities import ONE, Resources, pod_resources
 from .._kube.snapshot import Snapshot, Workload
-from .._values import Json
+from .._values import Json, merged
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 Port = tuple[str, int, str]
 """Protocol, number, and address; empty for all addresses."""
 
+_CONTAINERS = ("initContainers", "containers")
 _REVISION = "deployment.kubernetes.io/revision"
 _REVISION_HASH = "controller-revision-hash"
 
@@ -90,9 +92,39 @@ def _volumes(pod: Pod, snapshot: Snapshot) -> tuple[KubeObject, ...]:
     return tuple(volume for _claim, volume in snapshot.volumes_of(pod) if volume)
 
 
+def _at_least(spec: Json, others: Iterable[Json]) -> Json:
+    """With each container's requests raised to those of its namesakes among `others`."""
+    own = {item["name"]: item for field in _CONTAINERS for item in spec.get(field) or ()}
+    differing = [
+        item for item in others if item["name"] in own and item["resources"] != own[item["name"]].get("resources")
+    ]
+    for other in differing:
+        mine, theirs = (pod_resources({"containers": [item]}) for item in (own[other["name"]], other))
+        larger = {name: f"{amount}m" for name, amount in theirs.items() if amount > mine.get(name, 0)}
+        own[other["name"]] = merged(own[other["name"]], {"resources": {"requests": larger}})
+    raised = {field: [own[item["name"]] for item in spec.get(field) or ()] for field in _CONTAINERS if differing}
+    return {**spec, **raised} if raised else spec
+
+
 def as_it_is(pod: Pod, snapshot: Snapshot) -> Demand:
+    """While a resize is under way, the scheduler counts the larger of the old size and the new."""
+    held = (
+        {"name": status["name"], "resources": resources}
+        for status in pod.container_statuses
+        for resources in (status.get("resources"), {"requests": status.get("allocatedResources")})
+        if resources and resources.get("requests")
+    )
     name = str(snapshot.owner_of(pod)[0])
-    return Demand(name, pod.namespace, pod.labels, pod.spec, _volumes(pod, snapshot), pod.terminating)
+    return Demand(name, pod.namespace, pod.labels, _at_least(pod.spec, held), _volumes(pod, snapshot), pod.terminating)
+
+
+def _before_any_resize(pod: Pod, written: Json) -> Json:
+    """A resize counts as a generation, and leaves the template alone. The vertical autoscaler sizes new pods too."""
+    if pod.metadata.get("generation", 1) == 1 or "vpaObservedContainers" in pod.annotations:
+        return pod.spec
+    return _at_least(
+        pod.spec, (item for field in _CONTAINERS for item in written.get(field) or () if "resources" in item)
+    )
 
 
 def replacement(pod: Pod, workload: Workload, snapshot: Snapshot) -> Demand:
@@ -101,7 +133,7 @@ def replacement(pod: Pod, workload: Workload, snapshot: Snapshot) -> Demand:
     written = template.get("spec") or {}
     model = next((item for item in (pod, *workload.pods) if _is_current(item, workload, snapshot)), None)
     if model:
-        spec = model.spec
+        spec = _before_any_resize(model, written)
         labels = {**model.labels, **model.detachment.labels} if model.detachment else model.labels
     else:
         spec = {**{key: pod.spec[key] for key in ("priority", "overhead") if key in pod.spec}, **written}

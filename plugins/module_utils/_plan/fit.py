@@ -20,6 +20,8 @@ from .slots import csi_drivers
 
 # Agents put these on a node once it runs, so a predicted node cannot have them.
 _DISCOVERED_LABELS = ("feature.node.kubernetes.io/", "nvidia.com/", "amd.com/", "intel.feature.", "kubevirt.io/")
+# GKE's only ranks the nodes differently. It is every pod's on Autopilot, and under the profile of that name.
+_PLAIN_SCHEDULERS = ("default-scheduler", "gke.io/optimize-utilization-scheduler")
 _PACKING = "whether it fits depends on the order in which the scheduler places pods"
 _NO_PACKING = Refusal("resources", "no arrangement of the pods that move has room for them all")
 
@@ -49,9 +51,13 @@ def _no(refusal: Refusal) -> Answer:
     return Answer("no", refusal.rule, refusal.detail)
 
 
-def _beyond_the_plan(demand: Demand) -> str:
-    if (scheduler := demand.spec.get("schedulerName") or "default-scheduler") != "default-scheduler":
-        return f"it is placed by the scheduler {scheduler}"
+def _other_scheduler(demand: Demand) -> str:
+    name = demand.spec.get("schedulerName")
+    return f"it is placed by the scheduler {name}" if name and name not in _PLAIN_SCHEDULERS else ""
+
+
+def _further_limits(demand: Demand) -> str:
+    """These can only narrow the choice of nodes."""
     if demand.spec.get("schedulingGates"):
         return "it has scheduling gates"
     return "it claims devices through dynamic resource allocation" if demand.spec.get("resourceClaims") else ""
@@ -76,7 +82,7 @@ class _Simulation:
             demand
             for demand in (as_it_is(pod, snapshot) for pod in snapshot.pods_on("") if not pod.terminating)
             if demand.workload not in moving and not demand.workload.startswith("DaemonSet ")
-            if not _beyond_the_plan(demand)
+            if not (_other_scheduler(demand) or _further_limits(demand))
         ]
         old = [demand for handover in self._handovers.values() for demand in handover.old]
         self._scheduler = SimulatedScheduler(scenario, nodes, [*self._new, *pending], old)
@@ -107,8 +113,7 @@ class _Simulation:
             self._unpack(self._movers)
             self._look_closer(failed, tight)
         for mover in self._movers:
-            if reason := _beyond_the_plan(mover.new[0]):
-                self._doubt(mover, reason)
+            self._doubt(mover)
             self._answer(mover, self._reservation(mover))
         return outcome
 
@@ -121,10 +126,15 @@ class _Simulation:
     def _is_answered(self, mover: Mover) -> bool:
         return mover.classified.workload.id in self._outcome.answers
 
-    def _doubt(self, mover: Mover, reason: str) -> None:
+    def _doubt(self, mover: Mover) -> None:
         """Any scheduler obeys a pod's selectors, but what else it does cannot be known."""
-        if self._nodes.candidates(mover.new[0]).slots:
+        first = mover.new[0]
+        if not self._nodes.candidates(first).slots:
+            return
+        if reason := _other_scheduler(first):
             self._outcome.answers[mover.classified.workload.id] = _unknown(reason)
+        elif reason := _further_limits(first):
+            self._answer(mover, _unknown(reason))
 
     def _size(self, demand: Demand) -> float:
         return max(demand.requests.get(name, 0) / largest for name, largest in self._largest.items())

@@ -212,6 +212,10 @@ class Pins:
             return "Flux", True
         if "argocd.argoproj.io/tracking-id" in annotations or "argocd.argoproj.io/instance" in labels or by_label:
             return "Argo CD", True
+        if annotations.get("configmanagement.gke.io/managed") == "enabled":
+            return "Config Sync", True
+        if labels.get("addonmanager.kubernetes.io/mode") == "Reconcile":
+            return "The add-on manager", True
         if owner.controller:
             return f"{owner.controller['kind']} {owner.controller['name']}", True
         return "Helm" if by_helm else "", False

@@ -10,6 +10,7 @@ from .._kube import kinds
 from .._values import some
 from .._workloads.classify import Method
 from .._workloads.node_data import is_local
+from .disks import disk_findings
 from .fit import Outcome
 from .model import Scenario
 from .movers import Mover
@@ -72,6 +73,7 @@ def placement_findings(
             cause = f"Its rollout restart would wait for ever, since while an old pod runs {refusal.detail}."
             yield Finding("blocked", refusal.rule, subject, cause, "Use the strategy auto or evict for it.", consent)
     yield from _shared_volumes(scenario, movers)
+    yield from disk_findings(scenario.snapshot, nodes, movers)
 
 
 def other_nodes(scenario: Scenario, movers: Sequence[Mover]) -> Iterator[Finding]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from .._kube.objects import HOSTNAME_LABEL, TYPE_LABEL, ZONE_LABEL, Node
 from .._values import Json
@@ -21,8 +22,12 @@ def predicted_nodes(
     taints: Sequence[Json],
     allocatable: Mapping[str, str] | None = None,
     zones: Sequence[str] = (),
+    zone_labels: Sequence[str] = (),
 ) -> list[Node]:
-    """`wanted.size` nodes, in turn over `zones` or else those of `like`, whose size they take if of the same type."""
+    """`wanted.size` nodes, in turn over `zones` or else those of `like`, whose size they take if of the same type.
+
+    `zone_labels` are the cloud's own keys for a node's zone.
+    """
     samples = list(like.nodes) if like else []
     if allocatable is None and like and samples and like.machine_type == wanted.machine_type:
         allocatable = samples[0].status.get("allocatable")
@@ -32,13 +37,27 @@ def predicted_nodes(
         name = f"{wanted.name}-predicted-{index + 1}"
         zone = zones[index % len(zones)] if zones else None
         sample = next((node for node in samples if node.zone == zone), samples[0] if samples else None)
-        own = _inherited(sample, zone, wanted.machine_type)
+        own = {**_inherited(sample, zone, wanted.machine_type), **labels}
+        own |= dict.fromkeys(zone_labels, zone) if zone else {}
         status: Json = {"conditions": [{"type": "Ready", "status": "True"}]}
         if allocatable:
             status["allocatable"] = dict(allocatable)
-        metadata = {"name": name, "labels": {"kubernetes.io/os": "linux", **own, **labels, HOSTNAME_LABEL: name}}
+        metadata = {"name": name, "labels": {"kubernetes.io/os": "linux", **own, HOSTNAME_LABEL: name}}
         nodes.append(Node({"metadata": metadata, "spec": {"taints": list(taints)}, "status": status}))
     return nodes
+
+
+def once_started(nodes: list[Node], like: Pool | None, predict: Callable[[Pool, Pool], list[Node]]) -> list[Node]:
+    """Without the taints that `like` declares too and that none of its Ready nodes has: an agent lifts those."""
+    ready = [node for node in like.nodes if node.ready] if like else []
+    lasting = {taint["key"] for node in ready for taint in node.taints}
+    if not (like and ready and any(taint["key"] not in lasting for node in nodes for taint in node.taints)):
+        return nodes
+    lifted = {taint["key"] for node in predict(replace(like, size=1), like) for taint in node.taints} - lasting
+    kept = ([taint for taint in node.taints if taint["key"] not in lifted] for node in nodes)
+    return [
+        Node({**node.raw, "spec": {**node.spec, "taints": taints}}) for node, taints in zip(nodes, kept, strict=True)
+    ]
 
 
 def _inherited(sample: Node | None, zone: str | None, machine_type: str | None) -> dict[str, str]:

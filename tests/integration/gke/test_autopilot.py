@@ -5,6 +5,7 @@ from ansible_collections.bluegreen.nodepool.plugins.module_utils._errors import 
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.cluster import Cluster
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.gke.autopilot import Autopilot
 from lab.manifests import deployment, service
+from lab.standins.gke import system
 from lab.standins.gke.autopilot import WEBHOOK
 
 
@@ -43,6 +44,7 @@ def test_nothing_is_written_without_the_consent(lab, gke, node):
     for result in (drained, cordoned):
         assert "a cordon cannot be undone" in result["msg"]
         assert "irreversible_cordon" in result["msg"]
+        assert "billed by the node" in result["msg"]
     assert schedulable["stuck"] == [stuck]
     assert "You can still move your own pods off it" in schedulable["msg"]
     verdicts = {finding["code"]: finding["verdict"] for finding in plan["findings"]}
@@ -74,6 +76,7 @@ def test_a_migration_is_refused_even_with_the_consent(lab, gke):
 @pytest.mark.slow
 def test_in_a_standard_cluster_only_autopilots_own_nodes_need_the_consent(lab, gke):
     (standard,), (managed,) = gke.seed_pool("standard", 1), gke.seed_autopilot("managed", 1, whole_cluster=False)
+    lab.apply(system.balloon(managed))
     tasks = [
         drain(nodes=[standard, managed]),
         drain(nodes=[standard]),
@@ -86,6 +89,7 @@ def test_in_a_standard_cluster_only_autopilots_own_nodes_need_the_consent(lab, g
     assert "irreversible_cordon" in both["msg"]
     assert (both["changed"], plain["changed"], consented["stuck"]) == (False, True, [managed])
     assert (back["stuck"], lab.cordoned()) == ([managed], {managed})
+    assert lab.nodes_of("gke-system-balloon-pod") == {managed}
 
 
 @pytest.mark.slow
@@ -110,8 +114,13 @@ def test_either_sign_shows_autopilot_and_look_alikes_do_not(lab, gke, connect):
     gke.seed_pool("managed", 1, autopilotConfig={"enabled": True})
     assert detected()[0]
     gke.seed_pool("standard", 1)
-    assert detected() == (False, 1)
     webhook = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration"}
+    lab.api.create(webhook | {"metadata": {"name": "warden-mutating.config.common-webhooks.networking.gke.io"}})
+    assert detected() == (False, 1)
+    lab.machines.add(
+        "gke-by-label", {"cloud.google.com/gke-nodepool": "a", "cloud.google.com/autopilot-managed-node": "true"}
+    )
+    assert detected() == (False, 2)
     lab.api.create(webhook | {"metadata": {"name": WEBHOOK}})
     assert detected()[0]
 

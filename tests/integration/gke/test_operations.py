@@ -48,10 +48,10 @@ def test_green_is_a_faithful_copy_sized_from_nodes(regional, connect):
     assert merged(regional.body("large"), own) == expected
     assert targets(regional, "large") == [2, 2]
     assert client.provider.changes(client.pools()["large"], green) == []
-    for predicted, real in zip(
-        client.provider.predict_nodes(green, client.pools()["small"]), client.pools()["large"].nodes, strict=True
-    ):
-        assert real.labels.keys() <= predicted.labels.keys()
+    for real in client.pools()["large"].nodes:
+        nodes = client.provider.predict_nodes(green, client.pools()["small"])
+        predicted = next(node for node in nodes if node.zone == real.zone)
+        assert merged(real.labels, {"kubernetes.io/hostname": None}).items() <= predicted.labels.items()
         assert predicted.status["allocatable"]["cpu"] == real.status["allocatable"]["cpu"]
 
 
@@ -64,10 +64,13 @@ def test_a_busy_cluster_is_waited_out_however_gke_words_it(gke, connect):
         ("Cluster is running incompatible operation {}.", None),
         ("Operation {} is currently upgrading cluster shop. Please wait and try again once it is done.", None),
         ("Reworded: {}", "CLUSTER_ALREADY_HAS_OPERATION"),
+        ("Reworded, and with no reason: {}", None),
     ):
         gke.container.busy_text, gke.container.busy_reason = text, reason
         client = connect(gke)
         assert upgrade.body["name"] in client.step("create", green).reason
+    sent = len(gke.server.sent(CREATE))
+    gke.lab.wait_for(lambda: client.step("create", green) and len(gke.server.sent(CREATE)) > sent + 1, "more attempts")
 
     upgrade.finish()
     client.finish("create", green)
@@ -78,11 +81,11 @@ def test_a_busy_cluster_is_waited_out_however_gke_words_it(gke, connect):
 def test_another_failed_precondition_or_a_quota_refusal_is_final(gke, connect):
     client = connect(gke)
     green = client.design("large", machine_type=gke.large)
-    gke.server.fail(CREATE, Refusal(400, "Node pool limit reached.", "FAILED_PRECONDITION"))
+    gke.server.fail(CREATE, Refusal(400, "Node pool limit reached.", "FAILED_PRECONDITION"), times=2)
     gke.server.fail(CREATE, Refusal(403, 'Insufficient regional quota to satisfy request: resource "CPUS"'))
     for message in ("Node pool limit reached", '"CPUS". Raise the quota'):
         with pytest.raises(NodePoolError, match=message):
-            client.step("create", green)
+            client.finish("create", green)
 
 
 @pytest.mark.parametrize("refusal", [None, Refusal(503, "Unavailable."), Refusal(504, "Deadline exceeded.")])

@@ -27,6 +27,15 @@ def test_versions(gke, verdicts):
     assert verdicts(spec={"management": {"auto_repair": False}}) == {"gke_release_channel": "warning"}
 
 
+def test_a_version_ahead_of_the_control_plane_gets_the_command_for_its_next_step(gke, connect):
+    gke.seed_pool("small", 0)
+    start = "gcloud container clusters upgrade shop --project=lab-project --location=europe-west1-b --master"
+    for version, step in (("1.34.9-gke.1", "1.34.9-gke.1"), ("1.35.0-gke.1", "1.35.0-gke.1"), ("1.36.0-gke.1", "1.35")):
+        finding = connect(gke).review(version=version)["gke_version_skew"]
+        assert finding.remedy.startswith("Upgrade the control plane first")
+        assert finding.command == f"{start} --cluster-version={step}"
+
+
 def test_room_for_both_pools(gke, verdicts):
     gke.cluster["clusterIpv4Cidr"] = "10.4.0.0/22"
     assert verdicts() == verdicts(size=4, spec={"max_pods_constraint": {"max_pods_per_node": 64}}) == {}
@@ -38,6 +47,11 @@ def test_room_for_both_pools(gke, verdicts):
     gke.cluster["clusterIpv4Cidr"], gke.compute.quotas["CPUS"] = "10.4.0.0/14", 6
     assert verdicts(machine_type="n1-standard-2") == {}
     assert verdicts(machine_type="n1-standard-4") == {"gke_quota": "warning"}
+
+    gke.compute.quotas["IN_USE_ADDRESSES"] = 1
+    assert verdicts() == {"gke_quota": "warning"}
+    gke.cluster["networkConfig"] = {"defaultEnablePrivateNodes": True}
+    assert verdicts() == {}
 
 
 def test_a_machine_type_blocks_only_if_google_says_that_it_has_none(gke, verdicts, connect):
@@ -55,13 +69,8 @@ def test_what_a_copy_may_get_wrong(gke, verdicts, connect):
     blue = gke.body("small")
     blue["config"]["minCpuPlatform"] = "Intel Skylake"
     assert verdicts(machine_type=gke.large) == {}
-    assert (
-        "config.min_cpu_platform, config.disk_type"
-        in connect(gke).review(machine_type="n2-standard-8")["gke_machine_fields"].cause
-    )
-    assert (
-        verdicts(machine_type="n2-standard-8", spec={"config": {"min_cpu_platform": None, "disk_type": "pd-ssd"}}) == {}
-    )
+    assert "config.min_cpu_platform" in connect(gke).review(machine_type="n2-standard-8")["gke_machine_fields"].cause
+    assert verdicts(machine_type="n2-standard-8", spec={"config": {"min_cpu_platform": None}}) == {}
 
     blue["config"] |= {"reservationAffinity": {"values": ["mine"]}, "quantumConfig": {"enabled": True}}
     blue["networkConfig"] |= {"podRange": "made-for-small", "subnetwork": "second"}

@@ -28,6 +28,8 @@ class StandIn(ABC):
     large: str
     autoscales = True  # whether `seed_pool` takes `autoscaling`
     lists_machines = False  # whether the provider can list a pool's machines, and not just count them
+    demo_storage = "lab"  # the class of the demo's claims
+    demo_gaps = ()  # the cloud's own workloads of one pod, which lapse as they move
 
     def __init__(self, lab):
         self.lab = lab

@@ -131,6 +131,7 @@ def test_green_keeps_blues_version_unless_another_is_asked_for(asked, version):
         ({"size": 3, "spec": {"initialNodeCount": 3}}, "total size to 9, but 3"),
         ({"machine_type": "a", "spec": {"config": {"machineType": "b"}}}, "Keep one"),
         ({"spec": {"name": "other"}}, "Keep one"),
+        ({"spec": {"config": {"node_image_config": {"image": "a"}}}}, "Remove config.node_image_config"),
         ({"spec": {"etag": "x"}}, "GKE sets etag"),
         ({"spec": {"config": {"machine_type": None}}}, "needs a machine type"),
         ({"spec": {"config": {"metadata": {"startup-script": "x"}}}}, "startup-script .* reserved"),
@@ -212,9 +213,9 @@ def predicted(machine_type, machine, base=None, **config):
 @pytest.mark.parametrize(
     ("name", "machine", "cpu", "memory"),
     [
-        ("n1-standard-2", MachineType(2, 7680), "1930m", "5591Mi"),
-        ("e2-medium", MachineType(2, 4096, shared_cpu=True), "940m", "2780Mi"),
-        ("n2-standard-64", MachineType(64, 262144), "63770m", "245654Mi"),
+        ("n1-standard-2", MachineType(2, 7680), "1930m", "5596Mi"),
+        ("e2-medium", MachineType(2, 4096, shared_cpu=True), "940m", "2785Mi"),
+        ("n2-standard-64", MachineType(64, 262144), "63770m", "245818Mi"),
         ("n1-standard-1", None, "940m", "2625Mi"),  # as blue's own nodes show
     ],
 )
@@ -222,6 +223,44 @@ def test_predicted_room_is_what_gkes_reservations_leave(name, machine, cpu, memo
     assert predicted(name, machine)[0].status["allocatable"] == ALLOCATABLE | {"cpu": cpu, "memory": memory} | (
         {"nvidia.com/gpu": "0"} if machine else {}
     )
+
+
+def test_image_streaming_many_pods_and_newer_versions_move_the_reservations():
+    def room(name="n2-standard-64", machine=None, version=None, **spec):
+        green = replace(design(blue(), machine_type=name, spec=spec), version=version)
+        allocatable = predict(green, blue(), machine or MachineType(64, 262144), CLUSTER)[0].status["allocatable"]
+        return int(allocatable["cpu"].removesuffix("m")), int(allocatable["memory"].removesuffix("Mi"))
+
+    streaming, dense = (
+        {"config": {"gcfs_config": {"enabled": True}}},
+        {"max_pods_constraint": {"max_pods_per_node": 128}},
+    )
+    assert room()[1] - room(**streaming)[1] == 480  # 4% of the 12,002 MiB that are reserved
+    assert room(version="1.37.0-gke.1")[1] - room()[1] == 12002 - (500 + 15 * 110)
+    assert room("e2-medium", MachineType(2, 4096, shared_cpu=True), **dense)[0] == 540
+    assert room("n1-standard-1", MachineType(1, 3840), **dense)[0] == 540  # though blue has the same type
+
+
+def test_a_custom_image_is_copied_only_with_its_image_type():
+    base = blue(config={"image_type": "CUSTOM_CONTAINERD", "node_image_config": {"image": "mine"}})
+    assert design(base).spec["config"]["node_image_config"] == {"image": "mine"}
+    assert "node_image_config" not in design(base, spec={"config": {"image_type": "cos_containerd"}}).spec["config"]
+
+
+def test_a_taint_that_gke_would_not_add_again_is_kept_while_the_hardware_is():
+    taint = {"key": "nvidia.com/gpu", "value": "present", "effect": "NO_SCHEDULE"}
+    base = blue(config={"machine_type": "g2-standard-4", "taints": [taint]})
+    only_gpus = Designer(CLUSTER | {"node_pools": [base.spec]}, list, print)
+
+    assert only_gpus.design(PoolRequest("green"), base).spec["config"]["taints"] == [taint]
+    assert "taints" not in only_gpus.design(PoolRequest("green", machine_type="e2-medium"), base).spec["config"]
+    assert "taints" not in design(base).spec["config"]
+
+
+def test_each_predicted_node_has_the_disk_drivers_label_for_its_own_zone():
+    for base in (blue(labels={"topology.gke.io/zone": "b"}), blue(0, 0, 0)):
+        nodes = predict(design(base, size=3), base, None, CLUSTER)
+        assert [node.labels["topology.gke.io/zone"] for node in nodes] == ["b", "c", "d"]
 
 
 def test_an_unknown_machine_type_is_of_unknown_size():

@@ -68,7 +68,8 @@ def test_every_field_of_the_sdk_is_copied_cleared_or_set_afresh():
 
 
 def test_a_copy_holds_what_is_classed_as_copied_and_nothing_else():
-    raw = full_pool()
+    raw = fields.put(full_pool(), "config.image_type", "CUSTOM_CONTAINERD")
+    raw["autoscaling"]["enabled"] = False  # else a flex-start pool's minimum gives way
     blue = pool_from("blue", 1, "1.34.3-gke.1", fields.spec_of(raw))
 
     green = Designer(CLUSTER, list, print).design(PoolRequest("green"), blue)
@@ -99,6 +100,8 @@ def test_what_gke_adds_is_left_out_of_a_spec():
         "resource_labels": {"goog-gke-node-pool-provisioning-model": "spot", "team": "shop"},
         "metadata": {"kube-env": "x", "disable-legacy-endpoints": "true"},
         "taints": [sandbox],
+        "node_image_config": {"image": "gke-1343-cos", "image_project": "gke-node-images"},
+        "windows_node_config": {},
     }
     assert fields.spec_of({"config": config})["config"] == {
         "labels": {"cloud.google.com/compute-class": "mine"},

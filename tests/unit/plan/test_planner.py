@@ -16,69 +16,19 @@ from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.objects i
     Budget,
     Controller,
     KubeObject,
-    Node,
     Pod,
 )
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.quantities import pod_resources, quantity
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.snapshot import Snapshot, Workload, WorkloadId
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.model import Scenario
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.snapshot import Workload, WorkloadId
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.node_rules import unmet_selectors
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.planner import make_plan
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.render import plan_lines
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._workloads.behaviour import has_probe
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._workloads.node_data import state_volumes
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._workloads.policy import Policy
+from hand_made_plans import READY, codes, node, plan_for
 from lab import manifests
 from lab.objects import HOSTNAME, ZONE, merged
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-READY = {"conditions": [{"type": "Ready", "status": "True"}]}
-
-
-def node(name, cpu="4", **labels):
-    labels = {HOSTNAME: name, "pool": name.partition("-")[0], **labels}
-    allocatable = {"allocatable": {"cpu": cpu, "memory": "64Gi", "pods": "1000"}} if cpu else {}
-    return Node({"metadata": {"name": name, "labels": labels}, "status": READY | allocatable})
-
-
-def plan_for(deployments, green, others=(), predicted=False, blue=None, extra=None, **options):
-    """Each Deployment has its pods on blue-1, unless its template's annotation `on` names other nodes."""
-    objects = {kinds.DEPLOYMENTS: [], kinds.REPLICA_SETS: [], kinds.PODS: [], **(extra or {})}
-    for manifest in deployments:
-        name, template = manifest["metadata"]["name"], manifest["spec"]["template"]
-
-        def owned_by(kind, name=name):
-            return {
-                "ownerReferences": [
-                    {"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": name, "controller": True}
-                ]
-            }
-
-        objects[kinds.DEPLOYMENTS].append(Controller(merged(manifest, {"metadata": {"uid": name}})))
-        objects[kinds.REPLICA_SETS].append(Controller(merged(manifest, {"metadata": owned_by("Deployment")})))
-        for index in range(manifest["spec"]["replicas"]):
-            metadata = {
-                "name": f"{name}-{index}",
-                "uid": f"{name}-{index}",
-                "namespace": "default",
-                "labels": {"pod-template-hash": "1"},
-                **owned_by("ReplicaSet"),
-            }
-            homes = template["metadata"]["annotations"].get("on", "blue-1").split(",")
-            home = homes[index % len(homes)]
-            status = READY | {"phase": "Running"} if home else {}
-            objects[kinds.PODS].append(
-                Pod(merged(template, {"metadata": metadata, "spec": {"nodeName": home}, "status": status}))
-            )
-    objects[kinds.NODES] = [blue or node("blue-1", "999"), *others, *(() if predicted else green)]
-    policy = Policy(Consents.parse(options.pop("allow", ())))
-    arriving, destination = tuple(green) if predicted else (), frozenset(item.name for item in green)
-    leaving = frozenset(item.name for item in objects[kinds.NODES] if item.name.startswith("blue"))
-    return make_plan(Scenario(Snapshot.of(objects), leaving, policy, 0, arriving, destination, **options))
-
-
-def codes(plan):
-    return {"!" * (item.verdict == "blocked") + item.code for item in plan.findings} - {"no_readiness_probe"}
 
 
 @pytest.mark.parametrize(

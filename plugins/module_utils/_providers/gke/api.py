@@ -41,6 +41,8 @@ class GoogleError(NodePoolError):
         throttled = status == 429 or bool(reasons & {"rateLimitExceeded", "RATE_LIMIT_EXCEEDED"})
         occupied = reasons & {"CLUSTER_ALREADY_HAS_OPERATION", "resourceNotReady"} or _BUSY.search(self.message)
         self.busy = throttled or bool(occupied)
+        self.maybe_busy = error.get("status") == "FAILED_PRECONDITION"
+        """So GKE answers when it is busy, in whatever words, but also when it will never do it."""
         self.unanswered = status == 0 or status >= 500
         """The request may have been carried out, or not."""
         remedy = _REMEDIES.get(status, "Correct that, and run again.")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ..._errors import NodePoolError
 from ..._findings import Finding
 from ..._kube import kinds
-from ..._kube.client import ApiError, KubeClient
+from ..._kube.client import ApiError
 from ..._kube.cluster import Cluster
 from ..._kube.objects import Node
 from ..._values import Json, some
@@ -16,16 +16,18 @@ from ..base import ManagedNodes
 
 POOL_LABEL = "cloud.google.com/gke-nodepool"
 _NODE_PREFIX = "gk3-"
-# The current one and its forerunner. The `auto.gke.io` API is no sign: Standard clusters have it too.
+_NODE_LABEL = "cloud.google.com/autopilot-managed-node"
+# The current one and its forerunner. Warden's webhooks and the `auto.gke.io` API are on Standard clusters too.
 _WEBHOOKS = tuple(
     f"{name}.config.common-webhooks.networking.gke.io" for name in ("sasecret-redacter", "workload-defaulter")
 )
 _MANAGED_NAMESPACES = ("kube-system", "gke-gmp-system")
 _MANAGED_PREFIX = "gke-managed-"
 _STUCK = "Autopilot refuses to lift a cordon, so it stays until Google replaces the node, which can take weeks."
+_BILLING = "One with GPUs, TPUs or a chosen machine series is billed by the node, and costs for as long as it stays."
 _WHAT_IS_LEFT = (
     "You can still move your own pods off it, and new pods get other nodes. You cannot evict Google's pods or remove "
-    "the node: that takes an upgrade, a scale-down or Google's support. Pod-based billing does not charge for it."
+    f"the node: that takes an upgrade, a scale-down or Google's support. {_BILLING}"
 )
 
 
@@ -39,13 +41,14 @@ class Autopilot(ManagedNodes):
     def detect(cls, cluster: Cluster) -> Autopilot | None:
         """Neither sign is documented, so either is enough."""
         nodes = list(filter(_is_gke, cluster.load([kinds.NODES]).nodes))
-        if not nodes or not (all(map(cls().manages, nodes)) or _has_webhook(cluster.kube)):
+        if not nodes or not (all(map(cls().manages, nodes)) or _has_webhook(cluster)):
             return cls() if nodes else None
         namespaces = (item.name for item in cluster.load([kinds.NAMESPACES]).all(kinds.NAMESPACES))
         return cls(True, frozenset((*_MANAGED_NAMESPACES, *(n for n in namespaces if n.startswith(_MANAGED_PREFIX)))))
 
     def manages(self, node: Node) -> bool:
-        return self.whole_cluster or (node.name.startswith(_NODE_PREFIX) and _is_gke(node))
+        is_marked = node.name.startswith(_NODE_PREFIX) or node.labels.get(_NODE_LABEL) == "true"
+        return self.whole_cluster or (is_marked and _is_gke(node))
 
     def findings(self, leaving: Collection[str], every: Sequence[Node], must_return: bool = False) -> Iterator[Finding]:
         managed = [node.name for node in every if node.name in leaving and self.manages(node)]
@@ -55,6 +58,7 @@ class Autopilot(ManagedNodes):
         elif managed:
             cause = "This is GKE Autopilot, where a cordon cannot be undone and Google's own pods cannot be evicted."
             remedy = "Leave the nodes to Google. With the consent your own pods move, and the nodes may stay for weeks."
+            remedy += f" {_BILLING}"
             yield Finding("blocked", "autopilot_cordon", f"Node {some(managed)}", cause, remedy, "irreversible_cordon")
         if stuck := self._stuck(every):
             yield Finding("warning", "autopilot_stuck", f"Node {some(stuck)}", _STUCK, _WHAT_IS_LEFT)
@@ -98,10 +102,11 @@ def _is_gke(node: Node) -> bool:
     return POOL_LABEL in node.labels
 
 
-def _has_webhook(kube: KubeClient) -> bool:
+def _has_webhook(cluster: Cluster) -> bool:
     try:
-        return any(kube.find(f"{kinds.MUTATING_WEBHOOKS.path}/{name}") for name in _WEBHOOKS)
+        snapshot = cluster.load([kinds.MUTATING_WEBHOOKS])
     except ApiError as error:
         if error.status == 403:
             return False
         raise
+    return any(snapshot.get(kinds.MUTATING_WEBHOOKS, name) for name in _WEBHOOKS)

@@ -13,12 +13,14 @@ from ..._values import Json, at, count, merged
 from ..base import Pool, PoolRequest
 from ..fields import check_pool_name
 from . import versions
-from .fields import NOT_COPIED, OUTPUT_ONLY, check_sendable, is_gkes_own, typed, without
+from .fields import NOT_COPIED, OUTPUT_ONLY, check_sendable, has_custom_image, is_gkes_own, typed, without
+from .hardware import automatic_taints, bootable_type, hardware_taints, without_taints
 
 MAX_LABEL_CHARACTERS = 1024
 _PER_ZONE = ("min_node_count", "max_node_count")
 _TOTAL = ("total_min_node_count", "total_max_node_count")
 _DISK_TWINS = {"disk_size_gb": "size_gb", "disk_type": "disk_type"}
+_HYPERDISK_ONLY = ("config.boot_disk.provisioned_iops", "config.boot_disk.provisioned_throughput")
 # A partial `management` would turn the other half off.
 _FRESH: Json = {"management": {"auto_upgrade": True, "auto_repair": True}}
 
@@ -27,6 +29,12 @@ def pool_from(name: str, size: int, version: str | None, spec: Json) -> Pool:
     scaling = spec["autoscaling"] if at(spec, "autoscaling.enabled") else None
     low, high = _limits(scaling, len(spec.get("locations") or ())) if scaling else (None, None)
     return Pool(name, size, at(spec, "config.machine_type"), version, spec, scaling, low, high)
+
+
+def comes_on_demand(spec: Json) -> bool:
+    """Its machines are queued for, and only by the autoscaler."""
+    is_queued = at(spec, "config.flex_start") or at(spec, "queued_provisioning.enabled")
+    return bool(is_queued and at(spec, "autoscaling.enabled"))
 
 
 @dataclass(frozen=True)
@@ -41,8 +49,12 @@ class Designer:
         overrides = _overrides(request)
         asked_version = _one_of("version", overrides.pop("version", None), request.version)
         per_zone = overrides.pop("initial_node_count", None)
-        inherited = _FRESH if base is None else base.spec if exists else without(base.spec, (*NOT_COPIED, "version"))
+        overrides, left_to_gke = _without_null_disk(overrides)
+        inherited = _FRESH if base is None else base.spec
+        if base and not exists:
+            inherited = _suited(without(inherited, (*NOT_COPIED, "version", *left_to_gke)), overrides)
         spec = _overlaid(without(inherited, _displaced(overrides)), overrides)
+        spec = without_taints(spec, automatic_taints(spec["config"], self.cluster))
         spec["locations"] = spec.get("locations") or sorted(self.cluster.get("locations", ()))
         _check(request.name, spec)
         if base and exists:
@@ -97,7 +109,9 @@ class Designer:
         given_low, given_high = (
             any(given.get(key) is not None for key in keys) for keys in zip(_PER_ZONE, _TOTAL, strict=True)
         )
-        if asked is None:
+        if asked is None and comes_on_demand(spec):
+            size = 0
+        elif asked is None:
             size = self._size_like(name, like, spec, (low, high), given_high)
         else:
             size = self._divisible(name, asked, zones)
@@ -165,6 +179,34 @@ def _overrides(request: PoolRequest) -> Json:
     return overrides
 
 
+def _without_null_disk(overrides: Json) -> tuple[Json, list[str]]:
+    """Every node has a boot disk, so null means "as GKE chooses". Also gives the fields that a copy must then lose."""
+    config, paths = overrides["config"], []
+    disk = config.get("boot_disk", {})
+    for flat, nested in _DISK_TWINS.items():
+        if config.get(flat) is None and (flat in config or disk is None or nested in disk):
+            paths += [f"config.{flat}", f"config.boot_disk.{nested}"]
+    paths += _HYPERDISK_ONLY if disk is None or "config.disk_type" in paths else ()
+    config = {
+        key: value for key, value in config.items() if value is not None or key not in (*_DISK_TWINS, "boot_disk")
+    }
+    if disk:
+        config["boot_disk"] = {k: v for k, v in disk.items() if v is not None or k not in _DISK_TWINS.values()}
+    return {**overrides, "config": config}, paths
+
+
+def _suited(copy: Json, overrides: Json) -> Json:
+    """Without what belongs to the original's machines, and cannot go with those asked for."""
+    old, new = copy["config"], _overlaid(copy["config"], overrides["config"])
+    copy = without_taints(copy, [taint for taint in hardware_taints(old) if taint not in hardware_taints(new)])
+    is_inherited = "disk_type" not in overrides["config"] and new.get("machine_type") != old.get("machine_type")
+    disk_type = bootable_type(new) if is_inherited else new.get("disk_type")
+    if is_inherited and disk_type != old.get("disk_type"):
+        copy = _overlaid(copy, {"config": {"disk_type": disk_type, "boot_disk": {"disk_type": disk_type}}})
+    unfit = [] if disk_type == old.get("disk_type") else list(_HYPERDISK_ONLY)
+    return without(copy, unfit if has_custom_image(new) else [*unfit, "config.node_image_config"])
+
+
 def _displaced(overrides: Json) -> list[str]:
     """Inherited fields that cannot stand beside what was asked for."""
     scaling, paths = overrides.get("autoscaling") or {}, []
@@ -195,6 +237,10 @@ def _overlaid(base: Json, overrides: Json) -> Json:
 def _check(name: str, spec: Json) -> None:
     if not at(spec, "config.machine_type"):
         raise InputError(f"Pool {name} needs a machine type. Set machine_type, or copy another pool with like.")
+    if at(spec, "config.node_image_config") and not has_custom_image(spec["config"]):
+        raise InputError(
+            "GKE chooses the image of that config.image_type. Remove config.node_image_config from the spec."
+        )
     if at(spec, "autoscaling.enabled"):
         low, high = _limits(spec["autoscaling"], len(spec["locations"]))
         if not 0 <= low <= high or not high:

@@ -86,7 +86,16 @@ def spec_of(pool: Json) -> Json:
             items = [taint for taint in items if not is_gkes_own(field, taint.get("key", ""))]
         if items:
             config[field] = items
+    # GKE reports both for every pool: the image that it chose for this version and architecture, and an empty map.
+    if not has_custom_image(config):
+        config.pop("node_image_config", None)
+    if not config.get("windows_node_config"):
+        config.pop("windows_node_config", None)
     return spec
+
+
+def has_custom_image(config: Json) -> bool:
+    return (config.get("image_type") or "").startswith("CUSTOM")
 
 
 def typed(given: Json) -> Json:

@@ -28,9 +28,12 @@ class Group:
     def path(self) -> str:
         return f"{self.zone_path}/instanceGroupManagers/{self.name}"
 
+    def provider_id(self, machine: str) -> str:
+        return f"gce://{self.project}/{self.zone}/{machine}"
+
     def owns(self, node: Node) -> bool:
         """A group's name holds a hash of its own, and its machines are named after it."""
-        return node.provider_id.startswith(f"gce://{self.project}/{self.zone}/{self.name.removesuffix('-grp')}-")
+        return node.provider_id.startswith(self.provider_id(f"{self.name.removesuffix('-grp')}-"))
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,21 @@ class InstanceGroups:
             )
             return None
         return {group: count for group, count in counts.items() if group in wanted}
+
+    def provider_ids(self, groups: Iterable[Group]) -> list[str] | None:
+        """Of all their machines; None if the credentials may not list them."""
+        if self._denied:
+            return None
+        found: list[str] = []
+        for group in groups:
+            try:
+                found += map(group.provider_id, self.members(group))
+            except GoogleError as error:
+                if error.status == 403:
+                    return None
+                if error.status != 404:  # A pool's groups go before it does.
+                    raise
+        return found
 
     def members(self, group: Group) -> dict[str, str]:
         """Each machine's name, with what the group is doing to it."""

@@ -36,6 +36,7 @@ class Operations:
         self._completed: dict[str, object] = {}
         self._known: set[str] = set()
         self._refusals = 0
+        self._refused_when_idle = False
         self._pause: tuple[float, Waiting] | None = None
 
     def pending(self, pool: str, methods: Collection[str], others: bool = False) -> Waiting | None:
@@ -107,7 +108,7 @@ class Operations:
         try:
             sent.follow = write()
         except GoogleError as error:
-            if error.busy or error.status in outdated:
+            if error.busy or error.status in outdated or (error.maybe_busy and self._may_have_been_busy()):
                 self._refusals += 1
                 waiting = Waiting(f"Google cannot {sent.action} yet: {error.message}")
                 self._pause = (time.monotonic() + min(0.25 * self._refusals**2, _LONGEST_BUSY_PAUSE), waiting)
@@ -115,9 +116,16 @@ class Operations:
             if not error.unanswered:
                 raise
             sent.give_up_at = time.monotonic() + LOST_REPLY_SECONDS
-        self._refusals = 0
+        self._refusals, self._refused_when_idle = 0, False
         self._sent[pool] = sent
         return Waiting(f"for Google to {sent.action}")
+
+    def _may_have_been_busy(self) -> bool:
+        """An operation may have ended since the refusal, so only the second on an idle cluster is final."""
+        target = re.compile(f"/clusters/{re.escape(self._api.cluster_name)}(/|$)")
+        own = (item for item in self._api.operations() if target.search(item.get("target_link", "")))
+        before, self._refused_when_idle = self._refused_when_idle, all(item.get("status") == "DONE" for item in own)
+        return not (before and self._refused_when_idle)
 
     def _progress(self, pool: str, sent: _Sent, operation: Json) -> Waiting | None:
         if operation.get("status") != "DONE":

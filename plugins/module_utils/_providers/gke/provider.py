@@ -12,7 +12,19 @@ from ..._findings import Finding
 from ..._kube.objects import Node
 from ..._secrets import is_sealed, seal, unseal
 from ..._values import Json, at, count, one_line, some
-from ..base import Change, Done, Intent, Pool, PoolRequest, Provider, ProviderContext, Step, Waiting, deleted_meanwhile
+from ..base import (
+    Change,
+    Done,
+    Intent,
+    ListedMachine,
+    Pool,
+    PoolRequest,
+    Provider,
+    ProviderContext,
+    Step,
+    Waiting,
+    deleted_meanwhile,
+)
 from . import drift
 from .access import check_same_cluster, described_connection
 from .api import GoogleApi
@@ -21,6 +33,7 @@ from .catalogue import Catalogue
 from .design import Designer, pool_from
 from .fields import spec_of
 from .groups import Count, Group, InstanceGroups, groups_of
+from .hardware import automatic_taints, without_taints
 from .machines import predict
 from .operations import Operations
 from .review import Review
@@ -49,6 +62,14 @@ class GkeProvider(Provider):
         listed = self._look(nodes)
         counts = self._groups.counts(group for raw in listed.values() for group in groups_of(raw))
         return {name: self._observed(raw, nodes, counts) for name, raw in listed.items()}
+
+    def machines(self, pool: Pool, nodes: Sequence[Node]) -> list[ListedMachine] | None:
+        """A pool's deletion ends only the machines of its own groups, so no other can matter."""
+        listed = self._groups.provider_ids(groups_of(self._listed().get(pool.name, {})))
+        if listed is None:
+            return None
+        names = {node.provider_id: node.name for node in nodes}
+        return [ListedMachine(item.rpartition("/")[2], pool.name, names.get(item)) for item in listed]
 
     def design(self, request: PoolRequest, base: Pool | None) -> Pool:
         self._refuse_autopilot(request.name)
@@ -104,6 +125,9 @@ class GkeProvider(Provider):
             return self._resize(current, wanted.size, counts)
         for field, method, request in drift.updates(changes, wanted, raw.get("etag", "")):
             request["name"] = self._api.pool_path(name)
+            if field == "taints":  # The list is replaced whole, and must not lose those that GKE has added.
+                added = [taint for taint in self._automatic_taints(raw) if taint in (at(raw, "config.taints") or ())]
+                request["taints"] = {"taints": [*(request["taints"]["taints"] or ()), *added]}
             return self._operations.send(name, f"change the {field} of pool {name}", method, request)
         if len(current.nodes) > current.size and not current.scaling:
             return Waiting(f"pool {name} still has {count(len(current.nodes), 'node')}, not {current.size}")
@@ -204,6 +228,7 @@ class GkeProvider(Provider):
             if not own and self._all_belong_to_others(nodes, groups):
                 machines = 0  # They never joined and so hold no pod. A pool with a bad image must still be removable.
         spec = {"locations": sorted(self._cluster.get("locations", ())), **spec_of(raw)}
+        spec = without_taints(spec, self._automatic_taints(raw))
         return replace(
             self._sealed(pool_from(raw["name"], size, raw.get("version"), spec)),
             # A pool has no id and no creation time, but its groups' names are never used again.
@@ -212,6 +237,9 @@ class GkeProvider(Provider):
             nodes=own,
             deleting=raw.get("status") == "STOPPING",
         )
+
+    def _automatic_taints(self, raw: Json) -> list[Json]:
+        return automatic_taints(raw.get("config", {}), self._cluster)
 
     def _sealed(self, pool: Pool) -> Pool:
         """Metadata holds keys and passwords, and a pool's spec goes into diffs, reports and the record."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ipaddress
 import math
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from ..._values import Json, at, count, some
 from ..base import Intent, Pool
 from .api import GoogleApi
 from .catalogue import Catalogue
+from .design import comes_on_demand
 from .fields import unknown_fields
 from .machines import family, max_pods
 from .versions import numbers
@@ -31,7 +33,7 @@ _TIED_TO_TYPE = (
     "config.node_group",
     "placement_policy",
 )
-_TIED_TO_FAMILY = ("config.min_cpu_platform", "config.disk_type", "config.confidential_nodes.enabled")
+_TIED_TO_FAMILY = ("config.min_cpu_platform", "config.storage_pools", "config.confidential_nodes.enabled")
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class Review:
             if wanted.name not in self.intent.pools:
                 yield from self._version(wanted)
                 yield from self._machine_type(wanted)
+                yield from self._on_demand(wanted)
                 yield from self._copy(wanted, leaving) if leaving else ()
         if leaving:
             yield from self._owner(leaving) if self.intent.managed else ()
@@ -69,9 +72,16 @@ class Review:
         remedy = 'Set nodepool_version, to "-" for the control plane\'s.'
         if numbers(version) > numbers(control_plane):
             cause = f"Its version {version} is newer than the control plane's, {control_plane}."
-            yield Finding(
-                "blocked", "gke_version_skew", subject, cause, f"{remedy} Or upgrade the control plane first."
-            )
+            target, remedy = version, "Upgrade the control plane first, or ask for no more than its version."
+            if behind < -1:
+                target = f"1.{numbers(control_plane)[1] + 1}"
+                remedy = (
+                    f"Upgrade the control plane first. It goes one minor version at a time, so begin with {target}."
+                )
+            place = [f"--project={self.api.project}", f"--location={self.api.location}"]
+            words = ["gcloud", "container", "clusters", "upgrade", self.api.cluster_name, *place, "--master"]
+            command = shlex.join([*words, f"--cluster-version={target}"])
+            yield Finding("blocked", "gke_version_skew", subject, cause, remedy, command=command)
         elif behind > 2 or (behind == 2 and at(pool.spec, "management.auto_upgrade")):
             rule = "GKE allows 2" if behind > 2 else "with auto-upgrade on, GKE may allow only 1"
             cause = f"Its version {version} is {behind} minor versions behind {control_plane}; {rule}."
@@ -94,16 +104,28 @@ class Review:
             remedy = "Check its spelling, or set locations to zones that have it."
             yield Finding("blocked", "gke_machine_type", f"Pool {pool.name}", cause, remedy)
 
+    def _on_demand(self, pool: Pool) -> Iterator[Finding]:
+        if comes_on_demand(pool.spec):
+            cause = "Its machines come only when a pod waits for one, and Google has one to spare."
+            remedy = "Allow for that wait in nodepool_timeout."
+            if pool.size:
+                remedy = f"GKE may refuse to start it with {count(pool.size, 'node')}. Leave its size out."
+            yield Finding("warning", "gke_on_demand", f"Pool {pool.name}", cause, remedy)
+
     def _quota(self, pool: Pool) -> Iterator[Finding]:
         added = self._added(pool)
         if not added or at(pool.spec, "config.spot") or at(pool.spec, "config.preemptible"):
             return
         machine, unused = self.catalogue.machine_type(pool), self.catalogue.unused_quota(pool)
         disks = {"pd-standard": "DISKS_TOTAL_GB", "pd-balanced": "SSD_TOTAL_GB", "pd-ssd": "SSD_TOTAL_GB"}
+        private = at(pool.spec, "network_config.enable_private_nodes")
+        if private is None:  # GKE leaves it out where the cluster's default holds.
+            defaults = ("network_config.default_enable_private_nodes", "private_cluster_config.enable_private_nodes")
+            private = any(at(self.cluster, path) for path in defaults)
         each = {
             "CPUS" if family(pool) in ("n1", "e2") else f"{family(pool).upper()}_CPUS": machine.cpus if machine else 0,
             disks.get(at(pool.spec, "config.disk_type"), ""): at(pool.spec, "config.disk_size_gb") or 0,
-            "IN_USE_ADDRESSES": int(at(pool.spec, "network_config.enable_private_nodes") is False),
+            "IN_USE_ADDRESSES": int(not private),
         }
         for metric, amount in each.items():
             if amount and added * amount > unused.get(metric, math.inf):

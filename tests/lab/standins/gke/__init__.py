@@ -11,14 +11,15 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from lab.objects import merged
 from lab.standins.base import Pool, StandIn
+from lab.standins.gke import system
 from lab.standins.gke.autopilot import restrict
 from lab.standins.gke.cloud import EFFECTS, PROJECT, REGION, VERSION, ZONES, Cloud
 from lab.standins.gke.compute import ComputeApi
 from lab.standins.gke.container import ContainerApi
+from lab.standins.gke.disks import add_storage_class
 from lab.standins.gke.server import Server
 
 ACCOUNT = f"migrator@{PROJECT}.iam.gserviceaccount.com"
-DEMO_OUTAGE_SECONDS = 15
 
 
 @cache
@@ -33,6 +34,9 @@ class Gke(StandIn):
 
     provider = "gke"
     small, large = "n1-standard-1", "n1-standard-2"
+    lists_machines = True
+    demo_storage = "standard-rwo"
+    demo_gaps = system.LONE
 
     def __init__(self, lab, regional=False, name="shop", autoscaler=False):
         super().__init__(lab)
@@ -48,6 +52,8 @@ class Gke(StandIn):
             "location": self.location,
             "locations": list(ZONES if regional else ZONES[:1]),
             "status": "RUNNING",
+            "autopilot": {},
+            "autoscaling": {"autoscalingProfile": "BALANCED"},
             "currentMasterVersion": VERSION,
             "endpoint": f"{plane.address}:{plane.port}",
             "masterAuth": {"clusterCaCertificate": base64.b64encode(plane.authority.cert_file.read_bytes()).decode()},
@@ -59,6 +65,8 @@ class Gke(StandIn):
     def start(self):
         self.cloud = Cloud(self.lab, self.cluster, self._resize_control_plane)
         self.cloud.autoscaler = self._autoscaler
+        if not self.lab.api.find("storageclasses", self.demo_storage):  # two stand-ins may share a lab
+            add_storage_class(self.lab, self.demo_storage, "pd-balanced")
         self.container, self.compute = ContainerApi(self.cloud), ComputeApi(self.cloud)
         routes = self.container.routes() + self.compute.routes()
         self.server = Server(routes, self.cloud.lock, [self.lab.tokens["product"]], self.lab.errors)
@@ -88,6 +96,13 @@ class Gke(StandIn):
         nodes = self.cloud.seed(merged(pool, copy.deepcopy(fields)), size)
         self.lab.machines.wait_ready(*nodes)
         return nodes
+
+    def seed_system(self):
+        """Add Google's own workloads, once there are nodes for them."""
+        with self.cloud.lock:
+            self.cloud.static_pods = True
+            proxies = [system.kube_proxy(node) for pool in self.cloud.pools.values() for node in pool.machines]
+        self.lab.apply(*proxies, *system.workloads())
 
     def seed_autopilot(self, name, size, whole_cluster=True):
         """Make a pool that Autopilot manages. The lab itself is exempt from its rules, as Google is."""
@@ -128,9 +143,9 @@ class Gke(StandIn):
         return super().variables() | {"nodepool_gke": self.settings() | credentials}
 
     def demo_twist(self):
-        """A zonal control plane is resized when nodes are added, and its API is away meanwhile."""
-        self.cloud.operation_seconds, self.outage_seconds = 3, DEMO_OUTAGE_SECONDS
-        print(f"Once the new pool is made, the API server goes away for {self.outage_seconds} s, as on zonal GKE.")
+        self.seed_system()
+        self.cloud.operation_seconds = 3
+        print("The cluster is regional, Redis has a disk in each zone, and Google's own pods run beside it.")
         return {"nodepool_kubeconfig": None}
 
     def _resize_control_plane(self):

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from lab.binaries import KUBERNETES_VERSION
 from lab.objects import has_condition, is_tenant, merged, node_of, timestamp
 from lab.standins.base import MachineType
+from lab.standins.gke import system
+from lab.standins.gke.disks import DISK_TYPES, DRIVER_ZONE, FAMILY, TYPE_LABEL, family
 from lab.waiting import Worker
 
 PROJECT, PROJECT_NUMBER, REGION = "lab-project", "482913", "europe-west1"
@@ -25,22 +27,32 @@ MACHINE_TYPES = {
     "n1-standard-2": (2, 7680, MachineType("1930m", "5630Mi")),
     "n1-standard-4": (4, 15360, MachineType("3920m", "12370Mi")),
     "n2-standard-8": (8, 32768, MachineType("7910m", "28350Mi")),
+    "c3-standard-4": (4, 16384, MachineType("3920m", "13250Mi")),
+    "n4-standard-4": (4, 16384, MachineType("3920m", "13250Mi")),
     "e2-medium": (2, 4096, MachineType("940m", "2800Mi")),
     "t2a-standard-4": (4, 16384, MachineType("3920m", "13200Mi", "arm64")),
 }
-# GKE fills these in when a create leaves them out.
+# GKE fills these in when a create leaves them out, as in Config Connector's recordings of the real API.
 DEFAULTS = {
     "config": {
         "diskSizeGb": 100,
-        "diskType": "pd-balanced",
         "imageType": "COS_CONTAINERD",
         "serviceAccount": "default",
         "oauthScopes": ["https://www.googleapis.com/auth/monitoring", "https://www.googleapis.com/auth/logging.write"],
         "metadata": {"disable-legacy-endpoints": "true"},
         "effectiveCgroupMode": "EFFECTIVE_CGROUP_MODE_V2",
+        "kubeletConfig": {"insecureKubeletReadonlyPortEnabled": False, "maxParallelImagePulls": 2},
+        "shieldedInstanceConfig": {"enableIntegrityMonitoring": True},
+        "windowsNodeConfig": {},
     },
+    "kubeletCertInfo": {"tpmBootstrapCertExpireTime": "2031-01-01T00:00:00.123456Z"},
     "maxPodsConstraint": {"maxPodsPerNode": "110"},
-    "networkConfig": {"podRange": "pods", "podIpv4CidrBlock": "10.4.0.0/14", "enablePrivateNodes": False},
+    "networkConfig": {
+        "podRange": "pods",
+        "podIpv4CidrBlock": "10.4.0.0/14",
+        "subnetwork": f"projects/{PROJECT}/regions/{REGION}/subnetworks/default",
+        "networkTierConfig": {"networkTier": "NETWORK_TIER_DEFAULT"},
+    },
     "upgradeSettings": {"maxSurge": 1, "strategy": "SURGE"},
     "podIpv4CidrSize": 24,
 }
@@ -72,7 +84,9 @@ class Group:
     @property
     def actions(self):
         staying = len(self.machines) - len(self.deleting)
-        return {"creating": max(self.target - staying, 0), "deleting": len(self.machines) - min(staying, self.target)}
+        idle = min(staying, self.target)
+        rare = dict.fromkeys(("abandoning", "creatingWithoutRetries", "recreating", "restarting", "verifying"), 0)
+        return {"none": idle, "creating": self.target - idle, "deleting": len(self.machines) - idle, **rare}
 
 
 @dataclass
@@ -108,6 +122,8 @@ class Cloud:
         self.stock = None  # how many more machines can be had
         self.shortage = "GCE_STOCKOUT"  # how the lack of one is reported
         self.autoscaler = False
+        self.disk_labels = True  # False is a version whose nodes do not list their disk types
+        self.static_pods = False
         self.unneeded_seconds = 2.0  # before the autoscaler removes an empty node
         self.cluster, self.pools, self.operations = cluster, {}, {}
         self._lab, self._after_create = lab, after_create
@@ -129,6 +145,7 @@ class Cloud:
                 group.target = target
                 while not group.settled:
                     self._add_machine(pool, group)
+                group.machines.sort()
             return pool.machines
 
     def add_pool(self, given):
@@ -138,7 +155,15 @@ class Cloud:
         body["locations"] = given.get("locations") or list(self.cluster["locations"])
         body["networkConfig"] = merged(body["networkConfig"], {"createPodRange": None})
         config = body["config"] = dict(body["config"])
-        config["bootDisk"] = {"diskType": config["diskType"], "sizeGb": str(config["diskSizeGb"])}
+        disk = config.get("bootDisk", {})
+        config["diskType"] = config.get("diskType") or disk.get("diskType") or DISK_TYPES[family(config)][0]
+        config["bootDisk"] = disk | {"diskType": config["diskType"], "sizeGb": str(config["diskSizeGb"])}
+        if config["diskType"] == "hyperdisk-balanced":
+            config["bootDisk"] = {"provisionedIops": "3600", "provisionedThroughput": "290"} | config["bootDisk"]
+        image = f"gke-{body['version'].replace('.', '')}-{config['imageType'].lower()}"
+        config.setdefault("nodeImageConfig", {"image": image, "imageProject": "gke-node-images"})
+        if added := self.automatic_taints(config):
+            config["taints"] = [*config.get("taints", []), *added]
         model = "spot" if config.get("spot") else "on-demand"
         config["resourceLabels"] = config.get("resourceLabels", {}) | {"goog-gke-node-pool-provisioning-model": model}
         if "sandboxConfig" in config:
@@ -155,6 +180,17 @@ class Cloud:
         self.touch(pool)
         return pool
 
+    def automatic_taints(self, config):
+        """GKE reports them among the pool's own."""
+        has_plain_pool = any("accelerators" not in pool.body["config"] for pool in self.pools.values())
+        applies = {
+            ("nvidia.com/gpu", "present"): "accelerators" in config and has_plain_pool,
+            ("kubernetes.io/arch", "arm64"): MACHINE_TYPES[config["machineType"]][2].arch == "arm64",
+        }
+        return [
+            {"key": key, "value": value, "effect": "NO_SCHEDULE"} for (key, value), holds in applies.items() if holds
+        ]
+
     def touch(self, pool):
         pool.body["etag"] = str(uuid.uuid4())
         if pool.body.get("autoscaling", {}).get("enabled"):
@@ -162,7 +198,9 @@ class Cloud:
 
     def begin(self, kind, pool, seconds=None):
         name = f"operation-{int(time.time() * 1000)}-{uuid.uuid4()}"
-        body = {"name": name, "operationType": kind, "status": "RUNNING", "startTime": timestamp()}
+        body = {"name": name, "operationType": kind, "status": "PENDING", "startTime": timestamp()}
+        location = self._link(None).rpartition("/clusters/")[0]
+        body |= {"zone": self.cluster["location"], "selfLink": f"{location}/operations/{name}"}
         end = time.monotonic() + (self.operation_seconds if seconds is None else seconds)
         with self.lock:
             self.operations[name] = Operation(body | {"targetLink": self._link(pool)}, pool, end)
@@ -222,6 +260,7 @@ class Cloud:
 
     def _advance(self, operation):
         pool, kind = self.pools.get(operation.pool), operation.body["operationType"]
+        operation.body["status"] = "RUNNING"
         if pool and kind == "CREATE_NODE_POOL":
             counts = {"NODES_TOTAL": sum(group.target for group in pool.groups), "NODES_DONE": len(pool.machines)}
             operation.body["progress"] = {"metrics": [{"name": k, "intValue": str(v)} for k, v in counts.items()]}
@@ -250,18 +289,20 @@ class Cloud:
         size = MACHINE_TYPES[config["machineType"]][2]
         labels = {
             "cloud.google.com/gke-nodepool": body["name"],
-            "cloud.google.com/machine-family": config["machineType"].partition("-")[0],
+            FAMILY: family(config),
             "cloud.google.com/gke-netd-ready": "true",
             "node.kubernetes.io/instance-type": config["machineType"],
             "topology.kubernetes.io/region": REGION,
-            "topology.gke.io/zone": group.zone,
+            DRIVER_ZONE: group.zone,
+            **{TYPE_LABEL + name: "true" for name in DISK_TYPES[family(config)] if self.disk_labels},
             **({"cloud.google.com/gke-spot": "true"} if config.get("spot") else {}),
         }
-        arm = [{"key": "kubernetes.io/arch", "value": "arm64", "effect": "NoSchedule"}] * (size.arch == "arm64")
+        if "autopilotConfig" in body:
+            labels["cloud.google.com/autopilot-managed-node"] = "true"
         self._lab.machines.add(
             name,
             labels | config.get("labels", {}),
-            _taints(pool) + arm,
+            _taints(pool),
             cpu=size.cpu,
             memory=size.memory,
             arch=size.arch,
@@ -271,6 +312,8 @@ class Cloud:
             version=body["version"],
         )
         group.machines.append(name)
+        if self.static_pods:
+            self._lab.api.create(system.kube_proxy(name))
 
     def _remove_machine(self, group, name):
         self._lab.machines.remove(name)

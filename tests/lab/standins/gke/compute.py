@@ -68,7 +68,14 @@ class ComputeApi:
 
     def _groups(self, request, zone):
         items = [
-            {"name": name, "targetSize": group.target, "currentActions": group.actions}
+            {
+                "kind": "compute#instanceGroupManager",
+                "name": name,
+                "baseInstanceName": name.removesuffix("-grp"),
+                "targetSize": group.target,
+                "currentActions": group.actions,
+                "status": {"isStable": group.settled},
+            }
             for name, group in self._in_zone(zone).items()
         ]
         return page(request, "items", items)

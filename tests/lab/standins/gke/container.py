@@ -4,10 +4,12 @@ import json
 import re
 
 from lab.standins.gke.cloud import MACHINE_TYPES, PROJECT, SANDBOX
+from lab.standins.gke.disks import DISK_TYPES, family
 from lab.standins.gke.server import Refusal
 
 NAME = r"(?:[a-z](?:[-a-z0-9]{0,38}[a-z0-9])?)"
 OUTPUT_ONLY = {"selfLink", "instanceGroupUrls", "status", "statusMessage", "conditions", "podIpv4CidrSize", "etag"}
+OUTPUT_ONLY |= {"kubeletCertInfo", "updateInfo"}
 KEEP_NODES = {"labels", "taints", "tags", "upgradeSettings", "nodeDrainConfig", "maintenancePolicy"}
 
 
@@ -18,6 +20,34 @@ def parsed(kind, body):
 
     message = getattr(container_v1, kind)
     return MessageToDict(message.pb(message.from_json(json.dumps(body))))
+
+
+def numbered(body, descriptor):
+    """A reply with its enums as numbers. Unknown fields stay."""
+    fields, result = {field.json_name: field for field in descriptor.fields}, dict(body)
+    for key in body.keys() & fields.keys():
+        field = fields[key]
+
+        def single(value, field=field):
+            if field.enum_type and value in field.enum_type.values_by_name:
+                return field.enum_type.values_by_name[value].number
+            return numbered(value, field.message_type) if field.message_type and isinstance(value, dict) else value
+
+        result[key] = list(map(single, body[key])) if isinstance(body[key], list) else single(body[key])
+    return result
+
+
+def replying(kind, serve):
+    """The SDK asks for numbers, and gets them."""
+
+    def reply(request, *arguments):
+        from google.cloud import container_v1
+
+        body = serve(request, *arguments)
+        as_numbers = "enum-encoding=int" in request.query.get("$alt", "")
+        return numbered(body, getattr(container_v1, kind).pb().DESCRIPTOR) if as_numbers else body
+
+    return reply
 
 
 class ContainerApi:
@@ -31,18 +61,21 @@ class ContainerApi:
         location = f"/v1/projects/{PROJECT}/locations/{self._cluster['location']}"
         cluster = f"{location}/clusters/{self._cluster['name']}"
         pool = f"{cluster}/nodePools/([^/:]+)"
-        return [
-            (f"GET {cluster}", self._describe),
-            (f"GET {location}/serverConfig", self._server_config),
-            (f"GET {location}/operations", self._operations),
+        operations = [
             (f"GET {location}/operations/(.+)", lambda request, name: self._cloud.operations[name].body),
-            (f"GET {pool}", lambda request, name: self._pool(name).body),
             (f"POST {cluster}/nodePools", self._create),
             (f"PUT {pool}", self._update),
             (f"POST {pool}:setSize", self._set_size),
             (f"POST {pool}:setAutoscaling", self._set_autoscaling),
             (f"POST {pool}:setManagement", self._set_management),
             (f"DELETE {pool}", self._delete),
+        ]
+        return [
+            (f"GET {cluster}", replying("Cluster", self._describe)),
+            (f"GET {location}/serverConfig", self._server_config),
+            (f"GET {location}/operations", replying("ListOperationsResponse", self._operations)),
+            (f"GET {pool}", replying("NodePool", lambda request, name: self._pool(name).body)),
+            *((pattern, replying("Operation", serve)) for pattern, serve in operations),
         ]
 
     def _describe(self, request):
@@ -112,7 +145,25 @@ class ContainerApi:
         }
         for message in (message for message, applies in faults.items() if applies):
             raise Refusal(400, message)
+        self._validate_machines(body, config, disk)
         self._validate_autoscaling(body.get("autoscaling", {}))
+
+    def _validate_machines(self, body, config, disk):
+        bootable = DISK_TYPES[family(config)]
+        disk_type = config.get("diskType") or disk.get("diskType") or bootable[0]
+        keys = [taint["key"] for taint in (*config.get("taints", []), *self._cloud.automatic_taints(config))]
+        on_demand = config.get("flexStart") or body.get("queuedProvisioning", {}).get("enabled")
+        faults = {
+            f"{disk_type} disk type cannot be used by {config['machineType']} machine type.": disk_type not in bootable,
+            "Provisioned IOPS and throughput need hyperdisk-balanced.": disk_type != "hyperdisk-balanced"
+            and {"provisionedIops", "provisionedThroughput"} & disk.keys(),
+            "Found more than one taint with the same key and effect.": len(keys) != len(set(keys)),
+            "node_image_config needs a custom image type.": "nodeImageConfig" in config
+            and not config.get("imageType", "").startswith("CUSTOM"),
+            "Flex-start and queued pools must start with 0 nodes.": on_demand and body.get("initialNodeCount"),
+        }
+        for message in (message for message, applies in faults.items() if applies):
+            raise Refusal(400, message)
 
     def _validate_autoscaling(self, limits):
         if {"minNodeCount", "maxNodeCount"} & limits.keys() and {
