@@ -3,11 +3,18 @@
 - name: Run tasks under the migration's guard
   block:
     - name: Run the tasks of {{ __nodepool_hook or 'the provider' }}
-      ansible.builtin.include_tasks: "{{ __nodepool_file }}"
+      ansible.builtin.include_tasks:
+        file: "{{ __nodepool_file }}"
+        apply:
+          ignore_unreachable: "{{ __nodepool_dropped is defined }}"
+          when: not __nodepool_dropped | default(false)
       # Unless its path is a loop's item, ansible-core 2.18 refuses an included file that imports another.
       loop: ["{{ __nodepool_hook_file if __nodepool_hook else __nodepool_host_tasks.tasks }}"]
       loop_control:
         loop_var: __nodepool_file
+
+    - name: Fail if a connection has dropped
+      ansible.builtin.import_tasks: dropped.yml
   rescue:
     - name: Report the failure
       ansible.builtin.include_tasks: failed.yml

@@ -11,10 +11,15 @@
         file: "{{ __nodepool_file }}"
         apply:
           delegate_to: "{{ nodepool_node.host }}"
+          ignore_unreachable: "{{ __nodepool_dropped is defined }}"
+          when: not __nodepool_dropped | default(false)
       # A loop of one, for the reason that the common role's guarded.yml gives.
       loop: ["{{ __nodepool_work.tasks_file }}"]
       loop_control:
         loop_var: __nodepool_file
+
+    - name: Fail if the connection has dropped
+      ansible.builtin.import_role: {name: bluegreen.nodepool.common, tasks_from: dropped}
 
     # A machine that is still restarting is left to its kubelet to report.
     - name: Read the boot id again

@@ -273,18 +273,18 @@ class Connection(local.Connection):
 """
 
 
-@pytest.mark.slow
-def test_after_a_dropped_connection_nothing_counts_as_done_and_a_hold_reopens_the_rest(lab, fleet, tmp_path):
+def test_a_dropped_connection_fails_its_node_alone_and_the_table_is_printed(lab, fleet, tmp_path):
     fleet.add("a", "b")
     (tmp_path / "dropped.py").write_text(DROPPED)
-    (tmp_path / "lost.yml").write_text("- {ansible.builtin.raw: 'true', vars: {ansible_connection: dropped}}")
-    lost = {"nodepool_tasks": str(tmp_path / "lost.yml"), "nodepool_nodes_at_once": 2}
+    lost = {"ansible.builtin.raw": "true", "vars": {"ansible_connection": "dropped"}}
+    touch = [{"ansible.builtin.raw": f"touch {tmp_path}/{name}"} for name in ("before", "after")]
+    (tmp_path / "lost.yml").write_text(yaml.safe_dump([lost | {"ignore_unreachable": True}, touch[0], lost, touch[1]]))
+    variables = {"nodepool_tasks": str(tmp_path / "lost.yml"), "nodepool_nodes_at_once": 2}
 
-    assert (
-        "The connection has dropped" in fleet.start(env={"ANSIBLE_CONNECTION_PLUGINS": tmp_path}, **lost).failed().text
-    )
-    lab.playbook("hold-pool.yml").succeeded()
+    run = fleet.start(env={"ANSIBLE_CONNECTION_PLUGINS": tmp_path}, **variables).failed()
 
+    assert "a stays cordoned" in run.output.partition("Report on the fleet")[2], run
+    assert [(tmp_path / name).exists() for name in ("before", "after")] == [True, False]
     assert lab.cordoned() == {"a"}
     fleet.let("all")
     fleet.start().succeeded()

@@ -132,6 +132,13 @@ def test_a_failing_hook_is_a_failure_of_the_migration(lab, scene, tmp_path):
     assert 'The task "Smoke test" of after_drain failed' in run.result["msg"]
     scene.assert_held()
 
+    (ssh := tmp_path / "ssh").write_text("#!/bin/sh\nexit 255\n")
+    ssh.chmod(0o755)
+    lost = {"ansible.builtin.raw": "true", "vars": {"ansible_connection": "ssh", "ansible_ssh_executable": str(ssh)}}
+    run = scene.start(hooks={"before_drain": task_file(tmp_path, "lost.yml", lost)}).failed()
+    assert 'no connection has dropped" of before_drain failed' in run.result["msg"]
+    scene.assert_held()
+
     note = task_file(tmp_path, "note.yml", {"name": "Tell the chat", "ansible.builtin.debug": {"msg": "back"}})
     run = scene.start("rollback", hooks={"before_rollback": broken, "after_rollback": note}).failed()
     assert "To go back:" in run.result["msg"]
