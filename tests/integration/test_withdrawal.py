@@ -1,4 +1,4 @@
-"""A pod with no preStop hook leaves its Services before it is evicted, unless a budget or policy would notice."""
+"""A pod with no preStop hook leaves its Services before it is evicted, unless a policy would notice."""
 
 from datetime import datetime
 
@@ -33,7 +33,7 @@ def warned(result):
     return {item["subject"].split("/")[-1] for item in result["findings"] if item["code"] == "abrupt_stop"}
 
 
-def test_pod_leaves_its_service_first_only_where_no_budget_or_policy_notices(lab):
+def test_pod_leaves_its_service_first_only_where_no_policy_notices(lab):
     narrow = {"selector": {"role": "front"}}
     cluster(
         lab,
@@ -59,15 +59,45 @@ def test_pod_leaves_its_service_first_only_where_no_budget_or_policy_notices(lab
         .results
     )
 
-    assert warned(plan) == {"budgeted", "guarded", "client", "local", "db"}
+    assert warned(plan) == {"guarded", "client", "local", "db"}
     writes = withdrawals(lab)
     labels = {app: write.body["metadata"]["labels"] for app, write in writes.items()}
-    assert labels == {"plain": {"app": None}, "spare": {"role": None}}
+    assert labels == {"plain": {"app": None}, "budgeted": {"app": None}, "spare": {"role": None}}
     evictions = {write.name: write for write in lab.audit.writes() if write.resource == "pods/eviction"}
     for write in writes.values():
         waited = datetime.fromisoformat(evictions[write.name].time) - datetime.fromisoformat(write.time)
         assert waited.total_seconds() >= 2
     assert lab.referee.dark() == []
+
+
+def test_a_budget_on_the_services_label_is_asked_first_and_gets_the_pod_back_when_it_falls_short(lab):
+    cluster(lab, deployment("web", never_ready="pool=green"), service("web"), budget("web", min_available=1))
+    (old,) = lab.pods("web")
+
+    def is_in_service():
+        return "app" in lab.api.get("pods", old["metadata"]["name"])["metadata"].get("labels", {})
+
+    def asked():
+        return [item for item in lab.audit.requests() if item.resource == "pods/eviction"]
+
+    def require(number):
+        lab.api.patch("poddisruptionbudgets", "web", {"spec": {"minAvailable": number}})
+
+    run = lab.start_tasks([{"bluegreen.nodepool.node_drain": DRAIN | {"endpoint_drain": "1h"}}])
+    (successor,) = lab.wait_for(
+        lambda: {pod["metadata"]["name"] for pod in lab.pods("web")} - {old["metadata"]["name"]}, "a successor"
+    )
+    require(3)
+    lab.behave(successor, never_ready=False)
+    lab.wait_for(lambda: any(item.code == 429 for item in asked()), lambda: f"the budget's refusal: {run}")
+    assert is_in_service() and not withdrawals(lab)
+    require(1)
+    lab.wait_for(lambda: not is_in_service(), "the withdrawal")
+    require(2)
+    lab.wait_for(is_in_service, "the old pod to be back under its budget")
+    run.kill()
+
+    assert not any(item.is_write for item in asked())
 
 
 def test_withdrawn_pod_serves_again_when_its_successor_fails_or_the_drain_is_undone(lab):

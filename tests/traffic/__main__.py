@@ -30,7 +30,7 @@ def main():
         print(verdict.table(outcome), flush=True)
         summaries.append(f"{name + ':':<15}{verdict.summary(outcome)}")
         faults += [f"{name}: {fault}" for fault in judge(outcome)]
-    print("", *summaries, f"These totals leave out {verdict.UNPROTECTED}; see docs/traffic.md.", sep="\n")
+    print("", *summaries, sep="\n")
     return "\n".join(["Traffic check failed:", *faults]) if faults else 0
 
 

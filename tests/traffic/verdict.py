@@ -1,12 +1,6 @@
 """Reports an outcome, and says whether it is good enough."""
 
 LEAST_REQUESTS = 5000
-# No drain can take its pods out of their Service without also taking them out of their budget.
-UNPROTECTED = "abrupt-budget"
-
-
-def _promised(outcome):
-    return [tally for name, tally in outcome.http.items() if name != UNPROTECTED]
 
 
 def table(outcome):
@@ -20,7 +14,7 @@ def table(outcome):
 
 
 def summary(outcome):
-    tallies = _promised(outcome)
+    tallies = outcome.http.values()
     failed, requests = sum(tally.failed for tally in tallies), sum(tally.requests for tally in tallies)
     text = f"{failed} failed of {requests} HTTP requests, longest gap {max(t.longest_gap for t in tallies):.2f} s"
     if redis := outcome.redis:
@@ -31,9 +25,9 @@ def summary(outcome):
 def harm(outcome):
     """Yield each way in which an outcome breaks the promise, or is too small to show that it holds."""
     for name, tally in outcome.http.items():
-        if tally.failed and name != UNPROTECTED:
+        if tally.failed:
             yield f"{tally.failed} requests to {name} failed"
-    if (requests := sum(tally.requests for tally in _promised(outcome))) < LEAST_REQUESTS:
+    if (requests := sum(tally.requests for tally in outcome.http.values())) < LEAST_REQUESTS:
         yield f"only {requests} requests were made"
     if outcome.redis and outcome.redis.lost:
         yield f"{outcome.redis.lost} acknowledged writes were lost"

@@ -14,7 +14,7 @@ from .._values import at, parse_time
 from .._workloads.classify import Method, Tier, classify, classify_all, held_volumes, needs_no_second_pod
 from .._workloads.cover import peers
 from .._workloads.policy import Policy
-from .._workloads.withdraw import withdrawal, withdrawal_seconds
+from .._workloads.withdraw import budgets_left, healthy_under, missed_by, withdrawal, withdrawal_seconds
 from .answers import Answer
 from .memory import Memory
 from .moves import Action, Decision, Move, Wait, WaitState
@@ -195,9 +195,10 @@ class _Decider:
     def _evict_detached(self, status: WorkloadStatus, detached: list[Pod]) -> None:
         for pod in detached:
             least = max(status.floor, min(pod.ready, status.item.workload.desired))
-            if status.available_without(pod) < least:
-                self.wait(WaitState.MOVING, status.shortfall(), pod)
-                if pod.withdrawn and pod.ready:  # Its successor has failed, so it is needed again.
+            budget = missed_by(pod, self.snapshot) if pod.ready else None
+            if budget or status.available_without(pod) < least:
+                self.wait(WaitState.MOVING, budget.summary if budget else status.shortfall(), pod)
+                if pod.withdrawn and pod.ready:  # Another pod has failed, so it is needed again.
                     self.decision.moves.append(Move(Action.RELABEL, status, pod))
                     return
             elif pod.detachment is None or (status.item.rule.has_commands and status.going):
@@ -207,14 +208,31 @@ class _Decider:
             ):
                 self.wait(WaitState.MOVING, f"{pod.key} has left its Services and is finishing its requests", pod)
             elif not pod.withdrawn and (labels := withdrawal(pod, status.item, self.snapshot, self.policy).labels):
-                # One at a time, so that the next decision counts this pod as out.
-                self.decision.moves.append(Move(Action.RELABEL, status, pod, without_labels=labels))
-                status.available.discard(pod.uid)
-                return
+                self._withdraw(status, pod, labels)
+                return  # One at a time, so that the next decision counts this pod as out.
             else:
                 self._evict(status, pod)
                 if status.item.rule.has_commands:
                     return
+
+    def _withdraw(self, status: WorkloadStatus, pod: Pod, labels: dict[str, str]) -> None:
+        kept = {key: value for key, value in pod.labels.items() if key not in labels}
+        budgets = budgets_left(pod.namespace, pod.labels, kept, self.snapshot)
+        if budgets and self._may_override(status, pod):
+            self._evict(status, pod)
+        elif budgets and self._still_refused(status, pod, budgets):
+            return
+        elif behind := [
+            budget.key
+            for budget in budgets
+            if budget.key in self.busy_budgets
+            or budget.status.get("currentHealthy", 0) > healthy_under(budget, self.snapshot)
+        ]:
+            self.wait(WaitState.MOVING, f"{pod.key} awaits its turn at {behind[0]}", pod)
+        else:
+            self.decision.moves.append(Move(Action.RELABEL, status, pod, tuple(budgets), labels))
+            self.busy_budgets.update(budget.key for budget in budgets)
+            status.available.discard(pod.uid)
 
     def _surge(self, status: WorkloadStatus, attached: list[Pod]) -> None:
         # One whose eviction is only under way may yet be refused.

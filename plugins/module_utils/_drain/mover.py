@@ -61,9 +61,7 @@ class Mover:
             except ApiError as error:
                 if error.status == 429 and "budget" not in error.message and error.transient:
                     self.paused_until = now + max(error.retry_after, 1.0)
-                if move.action in (Action.DETACH, Action.RELABEL, Action.RESTART) and not (
-                    error.transient or error.status in (404, 409)
-                ):
+                if not (move.asks_to_disrupt or error.transient or error.status in (404, 409)):
                     raise
                 note_error(self._memory, move, error, now)
 
@@ -93,6 +91,9 @@ class Mover:
             patch = detach_patch(pod, owner, move.status.floor)
             self._cluster.note(kinds.PODS, self._kube.patch(pod.path, patch, retry=False))
         elif move.action is Action.RELABEL and pod:
+            if move.budgets:
+                asked = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name}}
+                self._kube.request("POST", f"{pod.path}/eviction", asked, {"dryRun": "All"}, retry=False)
             patch = withdrawal_patch(pod, move.without_labels)
             self._cluster.note(kinds.PODS, self._kube.patch(pod.path, patch, retry=False))
         elif move.action is Action.DELETE and pod:
@@ -105,13 +106,13 @@ class Mover:
 
 def note_start(memory: Memory, move: Move) -> None:
     memory.touched.add(move.status.id)
+    memory.busy_budgets.update(budget.key for budget in move.budgets)
     if move.action is Action.DETACH and move.pod:
         memory.detaching[move.pod.uid] = math.inf
     elif move.action in (Action.EVICT, Action.DELETE) and move.pod:
         memory.going[move.pod.uid] = math.inf
         memory.prepared.pop(move.pod.uid, None)
         memory.verified.discard(move.status.id)
-        memory.busy_budgets.update(budget.key for budget in move.budgets)
     else:
         memory.busy.add(move.status.id)
 
@@ -138,12 +139,14 @@ def note_outcome(memory: Memory, move: Move, failure: str, now: float) -> None:
         memory.prepared[pod.uid] = now
     elif move.action is Action.DETACH and pod:
         del memory.detaching[pod.uid]
+    elif move.action is Action.RELABEL and pod:
+        memory.refusals.pop(pod.uid, None)
 
 
 def note_error(memory: Memory, move: Move, error: ApiError, now: float) -> None:
     _note_end(memory, move)
     pod = move.pod
-    if pod is None or move.action is Action.RELABEL:
+    if pod is None or (move.action is Action.RELABEL and not move.asks_to_disrupt):
         memory.failed_commands[move.status.id] = Refusal(Answer.RETRY, error.message, now + _DOUBT)
     elif move.action is Action.DETACH:
         memory.detaching[pod.uid] = now + (_DOUBT if error.transient else 0.2)

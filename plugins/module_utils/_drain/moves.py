@@ -39,6 +39,11 @@ class Move:
     budgets: tuple[Budget, ...] = ()
     without_labels: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def asks_to_disrupt(self) -> bool:
+        """Whether a refusal is the Eviction API's answer, and no failure."""
+        return self.action in (Action.EVICT, Action.DELETE) or bool(self.budgets)
+
 
 @dataclass(frozen=True)
 class Wait:

@@ -1,16 +1,18 @@
 """Takes a detached pod out of its Services a little before its eviction, by removing a label that they select.
 
 Kubernetes signals a pod and removes its endpoints at the same moment, so one with no preStop hook can drop requests.
-A label also decides which budgets and network policies cover a pod, and those must not change.
+A label also decides which network policies cover a pod, and those must not change. A budget that selects by the same
+label loses the pod then, and not at its eviction, so that is when it is asked.
 """
 
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from .._kube import kinds
-from .._kube.objects import DETACHED_ANNOTATION, Pod, Service
+from .._kube.objects import DETACHED_ANNOTATION, Budget, Pod, Service
 from .._kube.selectors import matches
 from .._kube.snapshot import Snapshot
 from .._values import Json, at, to_json
@@ -40,10 +42,10 @@ def withdrawal(pod: Pod, item: Classified, snapshot: Snapshot, policy: Policy) -
     for service in services:
         if matches(service.selector, kept):
             choices = ({name: kept[name] for name in kept if name != key} for key in sorted(service.spec["selector"]))
-            harmless = next((labels for labels in choices if _is_covered_alike(pod, labels, snapshot, policy)), None)
-            if harmless is None:
-                return Withdrawal(objection="a budget or a policy selects it by the same labels")
-            kept = harmless
+            harmless = [labels for labels in choices if _is_harmless(pod, labels, snapshot, policy)]
+            if not harmless:
+                return Withdrawal(objection="a policy selects it by the same labels")
+            kept = min(harmless, key=lambda labels: len(budgets_left(pod.namespace, pod.labels, labels, snapshot)))
     return Withdrawal({key: value for key, value in pod.labels.items() if key not in kept})
 
 
@@ -71,11 +73,33 @@ def _objection(services: list[Service], item: Classified, policy: Policy) -> str
     return ""
 
 
-def _is_covered_alike(pod: Pod, labels: dict[str, str], snapshot: Snapshot, policy: Policy) -> bool:
-    selectors = [budget.selector for budget in snapshot.all(kinds.BUDGETS) if budget.namespace == pod.namespace]
-    selectors += [selector for _unused, selector in snapshot.policy_selectors]
-    alike = all(matches(selector, pod.labels) == matches(selector, labels) for selector in selectors)
-    return alike and not policy.foreign.tells_apart(pod.labels, labels)
+def _is_harmless(pod: Pod, labels: dict[str, str], snapshot: Snapshot, policy: Policy) -> bool:
+    alike = all(matches(item, pod.labels) == matches(item, labels) for _unused, item in snapshot.policy_selectors)
+    # It would make another workload's budget look healthier than it is.
+    joins_a_budget = budgets_left(pod.namespace, labels, pod.labels, snapshot)
+    return alike and not joins_a_budget and not policy.foreign.tells_apart(pod.labels, labels)
+
+
+def budgets_left(
+    namespace: str, before: Mapping[str, str], after: Mapping[str, str], snapshot: Snapshot
+) -> list[Budget]:
+    """Those that stop covering a pod whose labels change like this."""
+    budgets = (budget for budget in snapshot.all(kinds.BUDGETS) if budget.namespace == namespace)
+    return [budget for budget in budgets if matches(budget.selector, before) and not matches(budget.selector, after)]
+
+
+def healthy_under(budget: Budget, snapshot: Snapshot) -> int:
+    """By the pods themselves, since its status lags behind a change of labels."""
+    pods = (pod for workload in snapshot.workloads_in(budget.namespace) for pod in workload.pods)
+    return sum(pod.ready and not pod.terminating and matches(budget.selector, pod.labels) for pod in pods)
+
+
+def missed_by(pod: Pod, snapshot: Snapshot) -> Budget | None:
+    """A budget that a withdrawn pod has left, and that has fallen short since."""
+    if not (pod.detachment and pod.withdrawn):
+        return None
+    left = budgets_left(pod.namespace, {**pod.labels, **pod.detachment.withdrawn}, pod.labels, snapshot)
+    return next((item for item in left if healthy_under(item, snapshot) < item.status.get("desiredHealthy", 0)), None)
 
 
 def withdrawal_patch(pod: Pod, labels: dict[str, str]) -> Json:

@@ -43,6 +43,8 @@ class App:
     surge: int
     max_unavailable: int | None
     has_service: bool
+    budget_label: str
+    """`serves` is the Service's too."""
     endpoints: set = field(default_factory=set)
     """The UIDs that the Service sends requests to, which lag behind the pods."""
     pods: list = field(default_factory=list)
@@ -63,8 +65,12 @@ class App:
         return {pod.uid for pod in self.live if pod.ready and "serves" in pod.labels}
 
     @property
-    def allowed(self):
-        return max(0, self.serving - (self.replicas - self.max_unavailable))
+    def healthy(self):
+        return sum(pod.ready and self.budget_label in pod.labels for pod in self.live)
+
+    @property
+    def desired_healthy(self):
+        return self.replicas - self.max_unavailable
 
     @property
     def least(self):
@@ -86,7 +92,8 @@ class World:
         chance = self.chance
         kind, replicas = chance.choice(["Deployment", "Deployment", "StatefulSet"]), chance.randint(1, 6)
         surge = chance.choice([0, 1, 1, 2, 6]) if kind == "Deployment" else 0
-        app = App(name, kind, replicas, surge, chance.choice([None, None, 1, 2, 6]), chance.random() < 0.5)
+        budget, label = chance.choice([None, None, 1, 2, 6]), chance.choice(["app", "serves"])
+        app = App(name, kind, replicas, surge, budget, chance.random() < 0.5, label)
         for index in range(replicas):
             app.pods.append(self._pod(app, index, chance.choice([*sorted(BLUE), "green"]), True, START - 999))
         self._update_budget(app)
@@ -113,7 +120,10 @@ class World:
         app.pods[app.pods.index(pod)] = Pod(merged(pod.raw, patch))
 
     def _update_budget(self, app):
-        status = {"disruptionsAllowed": app.allowed} if app.max_unavailable else {}
+        status = {}
+        if app.max_unavailable:
+            status = {"currentHealthy": app.healthy, "desiredHealthy": app.desired_healthy}
+            status["disruptionsAllowed"] = max(0, app.healthy - app.desired_healthy)
         app.budget_version += status != app.budget_status
         app.budget_status = status
 
@@ -145,14 +155,18 @@ class World:
             self._edit(app, pod, detach_patch(pod, move.status.item.workload.owner, move.status.floor))
             return
         if move.action is Action.RELABEL:
+            if app.max_unavailable and app.budget_label in move.without_labels:
+                assert move.budgets, "nothing may bypass a budget"
+                if app.budget_status["disruptionsAllowed"] <= 0:
+                    raise ApiError("a dry run of an eviction", 429, DENIAL)
             self._edit(app, pod, withdrawal_patch(pod, move.without_labels))
             return
         assert move.action is Action.EVICT, "nothing may bypass a budget"
         assert not (app.has_service and app.surge and pod.uid in app.endpoints), f"{pod.name} still gets requests"
-        if app.max_unavailable and not pod.terminating:
+        if app.max_unavailable and app.budget_label in pod.labels and not pod.terminating:
             if app.budget_status["disruptionsAllowed"] <= 0:
                 raise ApiError("an eviction", 429, DENIAL)
-            app.budget_status = {"disruptionsAllowed": app.budget_status["disruptionsAllowed"] - 1}
+            app.budget_status = app.budget_status | {"disruptionsAllowed": app.budget_status["disruptionsAllowed"] - 1}
             app.budget_version += 1
         self._edit(app, pod, {"metadata": {"deletionTimestamp": format_time(self.now + 30)}})
 
@@ -175,7 +189,10 @@ class World:
             replica_set = {"metadata": metadata | {"ownerReferences": [owner]}, "spec": spec}
             objects[kinds.REPLICA_SETS].append(Controller(replica_set))
             if app.max_unavailable:
-                spec = {"selector": {"matchLabels": {"app": app.name}}, "maxUnavailable": app.max_unavailable}
+                spec = {
+                    "selector": {"matchLabels": {app.budget_label: app.name}},
+                    "maxUnavailable": app.max_unavailable,
+                }
                 objects[kinds.BUDGETS].append(Budget({"metadata": metadata, "spec": spec, "status": app.budget_status}))
         return Snapshot.of(objects | {kinds.NODES: NODES, kinds.PODS: [pod for app in self.apps for pod in app.pods]})
 
