@@ -81,7 +81,9 @@ def _downgrade(intent: Intent) -> Iterator[Finding]:
     base = intent.leaving or (wanted and intent.pools.get(wanted.name))
     if not (wanted and base) or wanted.version == base.version:
         return
-    asked, present = _release(wanted.version), base.version or next((node.kubelet_version for node in base.nodes), "")
+    # A cloud may know the pool's version by an alias, or not at all.
+    known = (base.version or "", *(node.kubelet_version for node in base.nodes))
+    asked, present = _release(wanted.version), next(filter(_release, known), "")
     if asked and asked < _release(present)[: len(asked)]:
         cause = f"Its version, {wanted.version}, is lower than the {present} of pool {base.name}."
         remedy = "Raise the version, or leave it out to keep the pool's."
