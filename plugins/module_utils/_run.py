@@ -53,6 +53,8 @@ class Run:
     playbook_pid: int | None = None
     playbook_birth: str | None = None
     progress_path: str | None = None
+    rehearsals_path: str | None = None
+    """Where the plan leaves, for the later tasks of this run, what the cluster has said yes to."""
     directory: str | None = None
     """Where relative paths start, if not in the playbook's directory."""
     command_arguments: list[str] = field(default_factory=list)

@@ -88,7 +88,7 @@ class LiveAction(ControllerAction):
         with ProgressTail(show, constants.DEFAULT_LOCAL_TMP) as progress:
             if self.is_local:
                 run.update(playbook_pid=pid, playbook_birth=birth, progress_path=progress.path)
-                run["directory"] = self.directory
+                run.update(directory=self.directory, rehearsals_path=str(RunFile("rehearsals", cluster).path))
             self._own_environment = {ENVIRONMENT_KEY: json.dumps(run)}
             result.update(self.execute(self.module, self.for_module(arguments), variables))
         self._remove_tmp_path(self._connection._shell.tmpdir)

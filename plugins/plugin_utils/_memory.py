@@ -23,13 +23,13 @@ class RunFile:
 
     def __init__(self, *key: str) -> None:
         name = digest(key)
-        self._path = Path(constants.DEFAULT_LOCAL_TMP) / f"nodepool-{name}.json"
+        self.path = Path(constants.DEFAULT_LOCAL_TMP) / f"nodepool-{name}.json"
 
     def read(self) -> Json:
-        return dict(json.loads(self._path.read_text())) if self._path.exists() else {}
+        return dict(json.loads(self.path.read_text())) if self.path.exists() else {}
 
     def write(self, data: Json) -> None:
-        replace_file(str(self._path), to_json(data).encode())
+        replace_file(str(self.path), to_json(data).encode())
 
 
 def settled(options: Json, sources: Json, host: str, is_first: bool) -> Json:

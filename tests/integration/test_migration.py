@@ -51,6 +51,8 @@ def test_a_pool_is_replaced_and_only_the_real_run_writes(lab, ovh):
     assert "moved 5 pods of 3 workloads from small to large" in run.text
     assert "deleted pool small and its 2 nodes" in run.text
     assert lab.tokens["product"] not in run.output
+    rehearsed = [item.name for item in lab.audit.requests() if item.verb == "patch" and "dryRun" in item.uri]
+    assert len(rehearsed) == 4  # Two Deployments, once in each run.
 
     writes = [write for write in lab.audit.writes() if write.resource != "leases"]
 

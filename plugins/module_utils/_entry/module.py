@@ -83,6 +83,7 @@ def run_module(name: str, work: Callable[[Session, Options], Json]) -> NoReturn:
         # Encoded, or a password that is also a word of a context's name would be masked in it.
         told = {"pins": {key: asdict(pin) for key, pin in run.pins.items()}, "is_invalid": is_invalid}
         result[RESULT_KEY] = base64.b64encode(to_json(told).encode()).decode()
+    gc.freeze()  # Or Python would walk them all again as it exits, for a quarter of a second.
     if failure:
         module.fail_json(**{**result, "msg": failure})
     module.exit_json(**result)

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from .._drain.detach import detach_patch
+from .._files import replace_file
 from .._findings import Finding
 from .._kube import kinds
 from .._kube.client import MERGE_PATCH, ApiError, KubeClient, segment
@@ -17,12 +21,13 @@ from .._kube.snapshot import Snapshot, Workload, WorkloadId
 from .._plan.model import Plan, Scenario
 from .._plan.planner import make_plan
 from .._session import Session
-from .._values import Json, some, to_json
+from .._values import Json, digest, some, to_json
 from .._workloads.classify import Method, classify_all
 from .._workloads.foreign_policies import RESOURCES, ForeignPolicies
 
 _DRY_RUN = {"dryRun": "All"}
 _AT_ONCE = 8
+_YES_HOLDS_FOR = 900.0
 _NOT_ALLOWED = re.compile(r"cannot (create|patch) resource")
 # The controller makes its pod once the old one has gone.
 _NOT_A_REFUSAL = re.compile("quota|already exists|does not support dry run")
@@ -39,17 +44,32 @@ def rehearsed_plan(session: Session, scenario: Scenario) -> Plan:
         for pod in item.leaving
         if item.method is Method.SURGE and item.workload.owner and not (pod.detachment or pod.terminating)
     }
-    new = [identity for identity in pods if identity not in asked.detach]
-    with ThreadPoolExecutor(_AT_ONCE) as executor:
-        asked.detach.update(zip(new, executor.map(lambda item: _detach(session.kube, *pods[item]), new), strict=True))
+    asked.detach |= _detach_refusals(session, snapshot, {key: pods[key] for key in pods if key not in asked.detach})
     if asked.foreign is None:
         asked.foreign = _foreign_policies(session.kube, snapshot)
     no_surge = {**scenario.policy.no_surge, **{identity: why for identity, why in asked.detach.items() if why}}
     return make_plan(replace(scenario, policy=replace(scenario.policy, no_surge=no_surge, foreign=asked.foreign)))
 
 
-def _detach(kube: KubeClient, pod: Pod, deployment: Controller, retry: bool = False) -> str:
-    """Why it cannot be, if so. A missing right is a finding of its own."""
+def _detach_refusals(
+    session: Session, snapshot: Snapshot, pods: Mapping[WorkloadId, tuple[Pod, Controller]]
+) -> dict[WorkloadId, str]:
+    """The plan's yes holds for this run's drain while it is recent, and the pod and the webhooks are the same."""
+    run, webhooks = session.run, digest(snapshot.webhooks)
+    file = Path(run.rehearsals_path) if run.rehearsals_path else None
+    passed: dict[str, float] = json.loads(file.read_text()) if file and file.exists() else {}
+    keys = {identity: digest(pod.uid, pod.labels, pod.spec, webhooks) for identity, (pod, _unused) in pods.items()}
+    new = [item for item in pods if run.step != "work" or passed.get(keys[item], 0) < time.time() - _YES_HOLDS_FOR]
+    with ThreadPoolExecutor(_AT_ONCE) as executor:
+        answers = dict(zip(new, executor.map(lambda item: _detach(session.kube, *pods[item]), new), strict=True))
+    if file and answers:
+        passed |= {keys[item]: time.time() if why == "" else 0 for item, why in answers.items()}
+        replace_file(str(file), to_json(passed).encode())
+    return {identity: answers.get(identity) or "" for identity in pods}
+
+
+def _detach(kube: KubeClient, pod: Pod, deployment: Controller, retry: bool = False) -> str | None:
+    """Why it cannot be, if so; None if the answer does not tell. A missing right is a finding of its own."""
     patch = detach_patch(pod, deployment, 0)
     del patch["metadata"]["resourceVersion"]
     try:
@@ -59,7 +79,7 @@ def _detach(kube: KubeClient, pod: Pod, deployment: Controller, retry: bool = Fa
             return _detach(kube, pod, deployment, retry=True)
         is_refusal = error.status not in (404, 409) and not _NOT_ALLOWED.search(error.message)
         is_refusal = is_refusal and not _NOT_A_REFUSAL.search(error.message)
-        return f"the API server refuses to change its pods ({error.message})" if is_refusal else ""
+        return f"the API server refuses to change its pods ({error.message})" if is_refusal else None
     changed = Pod(answer).containers != pod.containers and answer["metadata"]["uid"] == pod.uid
     return "admission would change its running containers at any update" if changed else ""
 
