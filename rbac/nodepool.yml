@@ -40,7 +40,7 @@ rules:
     resources: [volumeattachments]
     verbs: [list, watch]
   - apiGroups: [storage.k8s.io]
-    resources: [csinodes]
+    resources: [csinodes, storageclasses]
     verbs: [list]
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
