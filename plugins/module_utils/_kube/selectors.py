@@ -66,6 +66,11 @@ def parse_selector(selector: object) -> Json:
     return {"matchExpressions": expressions}
 
 
+def parse_octavia_selector(text: str) -> Json:
+    """OpenStack's cloud controller takes `key=` for any value, where kubectl takes it for an empty one."""
+    return parse_selector(re.sub(r"=\s*(?=,|$)", "", text.strip()))
+
+
 def tolerates(tolerations: Iterable[Json] | None, taint: Json) -> bool:
     return any(
         toleration.get("effect", "") in ("", taint["effect"])

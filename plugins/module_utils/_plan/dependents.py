@@ -9,7 +9,7 @@ from .._errors import InputError
 from .._findings import Finding
 from .._kube import kinds
 from .._kube.objects import EXCLUDE_FROM_BALANCERS, Node, Pod, Service
-from .._kube.selectors import matches, parse_selector
+from .._kube.selectors import matches, parse_octavia_selector, parse_selector
 from .._kube.snapshot import Snapshot, WorkloadId
 from .._values import Json, at, merged, put, some
 from .._workloads.behaviour import NODE_TERMS, is_agent
@@ -72,7 +72,7 @@ class Dependents:
             for key in keys if service.spec.get("type") == "LoadBalancer" and self._old else ():
                 text, remedy = service.annotations[key], f"Let its annotation {key} select nodes that stay."
                 try:
-                    selector = parse_selector(text.strip())
+                    selector = (parse_octavia_selector if "openstack" in key else parse_selector)(text.strip())
                 except InputError:
                     yield left_behind(_named(service), f"Its balancer's node selector {text!r} cannot be read.", remedy)
                     continue

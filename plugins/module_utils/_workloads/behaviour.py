@@ -16,6 +16,8 @@ _AGENT_MARK = "cluster-autoscaler.kubernetes.io/daemonset-pod"
 _INJECTED = ("istio-", "linkerd-", "consul-", "kuma-", "vault-agent", "daprd")
 _METRICS = re.compile("metric|prometheus|telemetry|monitoring|exporter")
 _ADD_ON_NAMESPACES = ("gke-managed-", "gmp-system", "gke-gmp-system")
+# OVHcloud, Magnum and kOps install it with no mark of theirs, and Calico allows it no second pod anywhere.
+_CALICO_CONTROLLER = ("kube-system/calico-kube-controllers-", "calico-system/calico-kube-controllers-")
 _NEG_GATE = "cloud.google.com/load-balancer-neg-ready"
 
 
@@ -73,6 +75,8 @@ def _is_for_metrics(service: Service) -> bool:
 
 def is_add_on(pod: Pod) -> bool:
     """Whether the cloud runs it, and would undo a user's change."""
+    if pod.key.startswith(_CALICO_CONTROLLER):
+        return True
     is_marked = "components.gke.io/component-name" in pod.annotations
     return is_marked or pod.namespace.startswith(_ADD_ON_NAMESPACES)
 

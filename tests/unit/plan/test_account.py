@@ -90,6 +90,7 @@ def balancer(key, value):
 IDLE_DB = manifests.statefulset("db", 0, storage="lab")
 PORT = {"container": {"ports": [{"containerPort": 443, "hostPort": 443}]}}
 AWS = "service.beta.kubernetes.io/aws-load-balancer-target-node-labels"
+OCTAVIA = "loadbalancer.openstack.org/node-selector"
 OF_A_POD = {"metadata": {"ownerReferences": [{"kind": "Pod", "name": "db-0", "controller": True}]}}
 CASES = {
     "an idle Deployment": ([manifests.deployment("a", 0, node_selector=BLUE)], ["left_behind:default/a"]),
@@ -116,6 +117,9 @@ CASES = {
     "endpoints by hand, elsewhere too": (serving("a", "address-of-blue", "address-of-a-server"), []),
     "a balancer on blue": ([balancer(AWS, "pool=blue")], ["left_behind:default/front"]),
     "a balancer on any pool": ([balancer(AWS, "pool")], []),
+    "Octavia on blue": ([balancer(OCTAVIA, "pool=blue")], ["left_behind:default/front"]),
+    "Octavia on blue, with any zone": ([balancer(OCTAVIA, f"{ZONE}=, pool=blue")], ["left_behind:default/front"]),
+    "Octavia on any pool": ([balancer(OCTAVIA, "pool=")], []),
     "a balancer that cannot be read": ([balancer(AWS, "pool=(")], ["left_behind:default/front"]),
     "a volume with no workload": (disk(node="blue"), ["local_data:default/data-db-0"]),
     "a retained volume": ([*disk("Released", node="blue"), IDLE_DB], ["local_data:default/db"]),

@@ -6,10 +6,11 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ..._errors import InputError
 from ..._kube.client import KubeClient
 from ..._kube.kinds import ENDPOINT_SLICES, SERVICES, VOLUMES
 from ..._kube.objects import EXCLUDE_FROM_BALANCERS, EndpointSlice, Node, Service
-from ..._kube.selectors import matches, parse_selector
+from ..._kube.selectors import matches, parse_octavia_selector
 from ..._values import Json, some
 from ..base import Done, Step, Waiting
 from .cloud import Cloud
@@ -135,7 +136,10 @@ def _node_ports(service: Service) -> list[int]:
 def _may_have_members(service: Service, staying: Sequence[Node]) -> bool:
     """If not, it is blocked or consented to already, and waiting would not help."""
     selector = service.annotations.get(_NODE_SELECTOR, "").strip()
-    return not selector or any(matches(parse_selector(selector), node.labels) for node in staying)
+    try:
+        return not selector or any(matches(parse_octavia_selector(selector), node.labels) for node in staying)
+    except InputError:
+        return False
 
 
 def _handle(volume: Json) -> str | None:
