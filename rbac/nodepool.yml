@@ -101,6 +101,22 @@ rules:
   - apiGroups: [vpcresources.k8s.aws]
     resources: [securitygrouppolicies]
     verbs: [list]
+  # Whether an operator's app is whole.
+  - apiGroups: [acid.zalan.do]
+    resources: [postgresqls]
+    verbs: [list, watch]
+  - apiGroups: [elasticsearch.k8s.elastic.co]
+    resources: [elasticsearches]
+    verbs: [list, watch]
+  - apiGroups: [kafka.strimzi.io]
+    resources: [kafkas]
+    verbs: [list, watch]
+  - apiGroups: [postgresql.cnpg.io]
+    resources: [clusters]
+    verbs: [list, watch]
+  - apiGroups: [rabbitmq.com]
+    resources: [rabbitmqclusters]
+    verbs: [list, watch]
 ---
 # The record and the lock, in nodepool_namespace.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -152,6 +168,17 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies]
     verbs: [get]
+---
+# Only for commands in pods: exec in a rule, and the profiles redis-cluster, redis-sentinel, patroni and etcd.
+# Its holder can read a pod's secrets, so bind it with a RoleBinding in just those namespaces.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bluegreen-nodepool-exec
+rules:
+  - apiGroups: [""]
+    resources: [pods/exec]
+    verbs: [get, create]
 ---
 # Only on OVHcloud, whose pools are objects in the cluster.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -68,9 +68,12 @@ def run_program(
         out, err, is_cut = _tail(stdout), _tail(stderr), stdout.tell() > MAX_OUTPUT
     if is_late:
         return Ended(out, err, f"did not end within {format_duration(timeout)}")
+    return ended(out, err, process.returncode, is_cut)
+
+
+def ended(out: str, err: str, status: int, is_cut: bool = False) -> Ended:
     said = one_line(f"{out}\n{err}".strip()[-_QUOTED:], _QUOTED)
-    failure = f"exits with {process.returncode}: {said}".rstrip(": ") if process.returncode else ""
-    return Ended(out, err, failure, process.returncode, is_cut)
+    return Ended(out, err, f"exits with {status}: {said}".rstrip(": ") if status else "", status, is_cut)
 
 
 def _tail(file: IO[bytes]) -> str:

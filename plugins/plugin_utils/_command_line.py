@@ -20,7 +20,7 @@ from ._variables import PREFIX, SURVEY, known_variables
 OWN_PLAYBOOKS = (Path(__file__).parents[2] / "playbooks").resolve()
 
 _PLAIN_OF_ANSIBLE = ("ansible_python_interpreter", "ansible_connection", "ansible_user")
-_COMMANDS = re.compile("before_evict|ready_check")
+_COMMANDS = re.compile("before_evict|ready_check|leader_check|hand_over")
 _SWITCHES = {
     "check": "--check",
     "diff": "--diff",
@@ -119,7 +119,9 @@ def _is_plain(name: str, value: Any) -> bool:
         return name in _PLAIN_OF_ANSIBLE
     option = {name.removeprefix(PREFIX): value}
     # A rule's commands may carry a password.
-    return hidden(option, set()) == option and not (name == "nodepool_workloads" and _COMMANDS.search(str(value)))
+    return hidden(option, set()) == option and not (
+        name in ("nodepool_workloads", "nodepool_profiles") and _COMMANDS.search(str(value))
+    )
 
 
 def _stand_in(withheld: list[str]) -> list[str]:

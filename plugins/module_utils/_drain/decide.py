@@ -16,18 +16,20 @@ from .._workloads.cover import peers
 from .._workloads.policy import Policy
 from .._workloads.withdraw import budgets_left, healthy_under, missed_by, withdrawal, withdrawal_seconds
 from .answers import Answer
+from .commands import PREPARED_FOR
 from .memory import Memory
 from .moves import Action, Decision, Move, Wait, WaitState
 from .status import WorkloadStatus, ordinal
+from .turns import Turns, with_followers
 
 MAX_RETURNS = 3
 CANARIES = 3
-_PREPARED_FOR = 30.0
 _DEAD_NODE_GRACE = 15.0
 
 
 def decide(snapshot: Snapshot, nodes: Collection[str], policy: Policy, memory: Memory, now: float) -> Decision:
     items = classify_all(snapshot, nodes, policy, now)
+    items = [with_followers(item, snapshot, policy, memory, now) for item in items]
     awaited = memory.touched - memory.parked - {item.workload.id for item in items}
     for identity in sorted(awaited):
         if workload := snapshot.workloads.get(identity):
@@ -71,6 +73,7 @@ class _Decider:
         self.tier = min((status.item.tier for status in statuses if status.item.leaving), default=Tier.ORDINARY)
         self.going = {pod.uid for status in statuses for pod in status.going}
         self.busy_budgets = set(memory.busy_budgets)
+        self.turns = Turns(statuses, snapshot, memory, now, self.decision)
         self.gap_namespace: str | None = None
         """The one whose gaps this decision opens."""
 
@@ -95,10 +98,11 @@ class _Decider:
             self._finish(status)
             return
         free = [pod for pod in status.to_move if not self._held(status, pod)]
-        detached = [pod for pod in free if pod in status.detached]
-        attached = [pod for pod in free if pod not in status.detached]
         if not free or self._commands_hold(status, free):
             return
+        free = self.turns.admitted(status, free)
+        detached = [pod for pod in free if pod in status.detached]
+        attached = [pod for pod in free if pod not in status.detached]
         if status.shrinking and not self.snapshot.rolling_out(item.workload):
             # Its controller is about to delete pods that look available, and does not say which.
             self.wait(WaitState.MOVING, f"{status.id} is scaling down", *free)
@@ -160,12 +164,12 @@ class _Decider:
 
     def _finish(self, status: WorkloadStatus) -> None:
         """Its last pod has gone or is going: the move ends when the replacement is as good."""
-        if status.id not in self.memory.touched or status.id in self.memory.parked:
+        if status.id not in self.memory.touched or status.id in self.memory.parked or self.turns.holds_end(status):
             return
         if status.is_short(self.memory):
             self.wait(WaitState.MOVING, status.shortfall())
             return
-        unchecked = status.item.rule.ready_check and status.id not in self.memory.verified
+        unchecked = status.item.rule.has_check and status.id not in self.memory.verified
         if unchecked and not status.going and not self._commands_hold(status, []):
             self.decision.moves.append(Move(Action.VERIFY, status))
 
@@ -385,8 +389,13 @@ class _Decider:
         # The server settles concurrent evictions under one budget by slow retries.
         if any(budget.key in self.busy_budgets for budget in budgets):
             self.wait(WaitState.MOVING, f"{pod.key} awaits its turn at {budgets[0].key}", pod)
-        elif item.rule.has_commands and pod.ready and self.memory.prepared.get(pod.uid, 0) < self.now - _PREPARED_FOR:
+        elif item.rule.has_commands and pod.ready and self.memory.prepared.get(pod.uid, 0) < self.now - PREPARED_FOR:
             self.decision.moves.append(Move(Action.PREPARE, status, pod))
+            failure = self.memory.failed_commands.get(status.id)  # Its reason stays in sight while it is tried again.
+            reason = f"{status.id}: {failure.reason}" if failure else f"{status.id} awaits its command"
+            self.wait(WaitState.MOVING, reason, pod)
+        elif self.turns.is_for_its_operator(status, pod):
+            self.decision.moves.append(Move(Action.ANNOTATE, status, pod))
         else:
             action = Action.DELETE if self._may_override(status, pod) else Action.EVICT
             self.decision.moves.append(Move(action, status, pod, tuple(budgets)))

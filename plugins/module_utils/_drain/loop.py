@@ -16,6 +16,7 @@ from .._kube.objects import Node, Pod
 from .._kube.snapshot import Snapshot, WorkloadId
 from .._run import Deadline, Run
 from .._values import count, format_duration, one_line, some
+from .._workloads.app_status import resource_kinds
 from .._workloads.behaviour import CORDON_TAINT
 from .._workloads.classify import DRAIN_TAINT, ignores, pods_to_move
 from .._workloads.policy import Policy
@@ -86,6 +87,7 @@ class Drain:
     def run(self, canary: bool = False, once_closed: Callable[[], None] | None = None) -> DrainResult:
         started = time.monotonic()
         self._cluster.watch(kinds.WATCHED_KINDS)
+        self._cluster.watch(resource_kinds(self._cluster.snapshot(), self._policy))
         self._take_over()
         if canary and not all(node.cordoned for node in self._select(self._cluster.snapshot())):
             self._repeat(decide_canaries, None, "trying the new nodes")
@@ -111,7 +113,7 @@ class Drain:
         nodes = self._select(snapshot)
         self._memory.began = self._memory.began or marked_since(nodes)
         if self._memory.began:  # The earlier run may have been stopped before a workload's last check.
-            checked = (item for item in snapshot.workloads.values() if self._policy.rule_for(item).ready_check)
+            checked = (item for item in snapshot.workloads.values() if self._policy.rule_for(item).has_check)
             self._memory.touched.update(item.id for item in checked)
         reattach_all(self._cluster, snapshot, except_on={node.name for node in nodes})
 
@@ -170,6 +172,7 @@ class Drain:
                 self._refuse_lost_nodes(snapshot, names)
                 pause = self._observed(snapshot)
                 self._memory.observe(snapshot, names, now)
+                self._memory.apps.observe(snapshot, names, self._memory.seen.values(), self._policy, now)
                 self._read_refusals(snapshot)
                 decision = decide_next(snapshot, names & batch if batch else names, self._policy, self._memory, now)
                 if decision.done and mover.idle:

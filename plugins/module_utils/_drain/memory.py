@@ -12,6 +12,7 @@ from .._kube.snapshot import Snapshot, Workload, WorkloadId
 from .._workloads.behaviour import CORDON_TAINT
 from .._workloads.classify import ignores
 from .answers import Refusal
+from .app_memory import AppMemory
 
 _SCALED_KINDS = ("Deployment", "ReplicaSet", "StatefulSet")
 
@@ -52,6 +53,7 @@ class Memory:
     verified: set[WorkloadId] = field(default_factory=set)
     parked: set[WorkloadId] = field(default_factory=set)
     """Workloads with a pod that can start again only when its node is back."""
+    apps: AppMemory = field(default_factory=AppMemory)
 
     def observe(self, snapshot: Snapshot, nodes: Collection[str], now: float) -> None:
         first_look = self.original is None

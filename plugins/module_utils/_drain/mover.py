@@ -15,7 +15,7 @@ from .._workloads.classify import waits_for_its_node
 from .._workloads.policy import Policy
 from .._workloads.withdraw import withdrawal_patch
 from .answers import Answer, Refusal, refusal_for
-from .commands import run_command
+from .commands import Commands, Outcome
 from .detach import detach_patch, evict
 from .memory import Memory
 from .moves import Action, Move
@@ -37,7 +37,7 @@ class Mover:
         self._memory = memory
         self._writers = ThreadPoolExecutor(_WRITERS)
         self._commands = ThreadPoolExecutor(policy.max_in_flight)
-        self._under_way: dict[Future[str], Move] = {}
+        self._under_way: dict[Future[Outcome], Move] = {}
         self.paused_until = 0.0
 
     @property
@@ -48,8 +48,11 @@ class Mover:
         note_start(self._memory, move)
         if move.pod and waits_for_its_node(move.pod, snapshot, self._policy):
             self._memory.parked.add(move.status.id)
-        executor = self._commands if move.action in _COMMANDS else self._writers
-        future = executor.submit(self._perform, move, time.monotonic(), self._kube.run.recovered_at)
+        if move.action in _COMMANDS:
+            commands = Commands(self._kube, move.status.item, move.pod, snapshot, self._policy, self._memory.apps)
+            future = self._commands.submit(commands.run)
+        else:
+            future = self._writers.submit(self._perform, move, time.monotonic(), self._kube.run.recovered_at)
         future.add_done_callback(lambda _unused: self._cluster.wake())
         self._under_way[future] = move
 
@@ -71,13 +74,8 @@ class Mover:
         self._writers.shutdown(wait=False, cancel_futures=True)
         wait([future for future, move in self._under_way.items() if move.action not in _COMMANDS and future.running()])
 
-    def _perform(self, move: Move, decided_at: float, recovered_at: float) -> str:
+    def _perform(self, move: Move, decided_at: float, recovered_at: float) -> Outcome:
         run, item, pod = self._kube.run, move.status.item, move.pod
-        if move.action in _COMMANDS:
-            failure = run_command(run, "ready_check", item.rule.ready_check, item.workload, pod)
-            return failure or (
-                run_command(run, "before_evict", item.rule.before_evict, item.workload, pod) if pod else ""
-            )
         run.before_write()
         if run.recovered_at != recovered_at or time.monotonic() > decided_at + 5:
             raise ApiError("a move", 409, {"message": "decided too long ago"})
@@ -96,12 +94,15 @@ class Mover:
                 self._kube.request("POST", f"{pod.path}/eviction", asked, {"dryRun": "All"}, retry=False)
             patch = withdrawal_patch(pod, move.without_labels)
             self._cluster.note(kinds.PODS, self._kube.patch(pod.path, patch, retry=False))
+        elif move.action is Action.ANNOTATE and pod and item.rule.app:
+            metadata = {"uid": pod.uid, "annotations": {item.rule.app.restart_annotation: "true"}}
+            self._cluster.note(kinds.PODS, self._kube.patch(pod.path, {"metadata": metadata}, retry=False))
         elif move.action is Action.DELETE and pod:
             run.say(f"deleting {pod.key} past its budget, as override_budget allows")
             self._kube.delete(pod.path, pod.uid, retry=False)
         elif pod:
             evict(self._kube, pod)
-        return ""
+        return Outcome()
 
 
 def note_start(memory: Memory, move: Move) -> None:
@@ -119,19 +120,21 @@ def note_start(memory: Memory, move: Move) -> None:
 
 def _note_end(memory: Memory, move: Move) -> None:
     memory.busy_budgets.difference_update(budget.key for budget in move.budgets)
-    if move.action in (*_COMMANDS, Action.RESTART, Action.RELABEL):
+    if move.action in (*_COMMANDS, Action.RESTART, Action.RELABEL, Action.ANNOTATE):
         memory.busy.discard(move.status.id)
 
 
-def note_outcome(memory: Memory, move: Move, failure: str, now: float) -> None:
+def note_outcome(memory: Memory, move: Move, outcome: Outcome, now: float) -> None:
     _note_end(memory, move)
     identity, pod = move.status.id, move.pod
-    if failure:
-        memory.failed_commands[identity] = Refusal(Answer.RETRY, failure, now + _COMMAND_RETRY)
+    if outcome.failure:
+        memory.failed_commands[identity] = Refusal(Answer.RETRY, outcome.failure, now + _COMMAND_RETRY)
         return
     memory.failed_commands.pop(identity, None)
     memory.spent.update({budget.key: budget.version for budget in move.budgets})
-    if move.action is Action.VERIFY:
+    if outcome.leaders is not None:
+        memory.apps.leaders[identity] = outcome.leaders
+    elif move.action is Action.VERIFY:
         memory.verified.add(identity)
     elif move.action is Action.RESTART:
         memory.restarted.update(pod.uid for pod in move.status.to_move)
@@ -146,7 +149,7 @@ def note_outcome(memory: Memory, move: Move, failure: str, now: float) -> None:
 def note_error(memory: Memory, move: Move, error: ApiError, now: float) -> None:
     _note_end(memory, move)
     pod = move.pod
-    if pod is None or (move.action is Action.RELABEL and not move.asks_to_disrupt):
+    if pod is None or move.action is Action.ANNOTATE or (move.action is Action.RELABEL and not move.asks_to_disrupt):
         memory.failed_commands[move.status.id] = Refusal(Answer.RETRY, error.message, now + _DOUBT)
     elif move.action is Action.DETACH:
         memory.detaching[pod.uid] = now + (_DOUBT if error.transient else 0.2)

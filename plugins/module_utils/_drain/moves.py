@@ -16,6 +16,8 @@ class Action(Enum):
     EVICT = auto()
     DELETE = auto()
     RESTART = auto()
+    ANNOTATE = auto()
+    """Ask its operator to restart the pod."""
     PREPARE = auto()
     """Run the workload's commands for this pod."""
     VERIFY = auto()

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
 from .._errors import InputError, NodePoolError
@@ -19,6 +19,8 @@ from .._secrets import spellings
 from .._values import Json, one_line
 from .connection import Connection
 from .transport import open_pool, proxy_for
+
+T = TypeVar("T")
 
 PAGE_SIZE = 500
 MERGE_PATCH = "application/merge-patch+json"
@@ -143,10 +145,15 @@ class KubeClient:
     ) -> Json:
         """Without `retry`, a transient failure is the caller's, who can look at the cluster again before acting."""
         send = partial(self._send, method, path, body, query or {}, content_type, _READ_TIMEOUT)
-        attempt = partial(self._authenticated, send, guard or (lambda: None), retry)
+        attempt = partial(self._authenticated, lambda: self._decode(send()), guard or (lambda: None), retry)
         return patiently(self.run, self.patience, attempt, self._outage) if retry else attempt()
 
-    def _authenticated(self, send: Callable[[], Any], guard: Callable[[], None], may_wait: bool) -> Json:
+    def upgrade(self, path: str, query: Json, handshake: dict[str, str], timeout: float) -> Any:
+        """The open response of a request that switches protocol. It starts something, so it is not repeated."""
+        send = partial(self._send, "GET", path, None, query, "application/json", timeout, True, handshake)
+        return self._authenticated(send, self.run.before_write, may_wait=False)
+
+    def _authenticated(self, send: Callable[[], T], guard: Callable[[], None], may_wait: bool) -> T:
         refreshed = False
         while True:
             guard()
@@ -154,7 +161,7 @@ class KubeClient:
                 if not self._identified:
                     self._identify()
                     guard()  # That may have taken long.
-                return self._decode(send())
+                return send()
             except ApiError as error:
                 warming_up = self.run.recovered_at and time.monotonic() < self.run.recovered_at + _WARM_UP
                 if error.status == 401 and not refreshed:
@@ -204,12 +211,21 @@ class KubeClient:
         self._identified = True
 
     def _send(
-        self, method: str, path: str, body: Any, query: Json, content_type: str, timeout: float, stream: bool = False
+        self,
+        method: str,
+        path: str,
+        body: Any,
+        query: Json,
+        content_type: str,
+        timeout: float,
+        stream: bool = False,
+        more_headers: dict[str, str] | None = None,
     ) -> Any:
         import urllib3
 
         headers = urllib3.response.HTTPHeaderDict(self.connection.headers)
         headers.update({"Accept": "application/json", "Content-Type": content_type, "User-Agent": "bluegreen.nodepool"})
+        headers.update(more_headers or {})
         if not stream:
             headers["Accept-Encoding"] = "gzip"
         if authorization := self.authorization():
@@ -217,7 +233,7 @@ class KubeClient:
         try:
             response = self._pool.request(
                 method,
-                self.server + path + (f"?{urlencode(query)}" if query else ""),
+                self.server + path + (f"?{urlencode(query, doseq=True)}" if query else ""),
                 body=None if body is None else json.dumps(body).encode(),
                 headers=headers,
                 timeout=urllib3.Timeout(connect=_CONNECT_TIMEOUT, read=timeout),

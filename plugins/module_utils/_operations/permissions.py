@@ -10,7 +10,7 @@ from .._findings import Finding
 from .._kube import kinds
 from .._kube.client import ApiError, KubeClient
 from .._kube.cluster import Cluster
-from .._kube.snapshot import Snapshot
+from .._kube.snapshot import Snapshot, Workload
 from .._plan.longhorn import COPIED, HOSTS
 from .._plan.model import Plan
 from .._plan.planner import PLAN_KINDS
@@ -19,6 +19,7 @@ from .._providers.base import Permission
 from .._state.lock import NAME as LOCK_NAME
 from .._values import Json, some
 from .._workloads.classify import Method
+from .._workloads.policy import Policy
 
 _REVIEWS = "/apis/authorization.k8s.io/v1/selfsubject"
 # A review of rules needs a namespace. In one with no bindings, it shows just what is granted everywhere.
@@ -73,6 +74,15 @@ def _needs_of_moves(plan: Plan) -> Iterator[Need]:
         kind = kinds.EDITABLE[workload.kind]
         writes.setdefault((kind.group, kind.plural, "patch"), set()).add(workload.namespace)
     return (Need(*write, tuple(sorted(namespaces))) for write, namespaces in writes.items())
+
+
+def needs_of_rules(policy: Policy, moving: Sequence[Workload]) -> Iterator[Need]:
+    rules = [(workload.id.namespace, policy.rule_for(workload)) for workload in moving]
+    if entered := [namespace for namespace, rule in rules if rule.execs]:
+        # A WebSocket opens with a GET, and since Kubernetes 1.35 it needs both.
+        yield from _each("", "pods/exec", ("get", "create"), entered)
+    if annotated := [namespace for namespace, rule in rules if rule.app and rule.app.restart_annotation]:
+        yield from _each("", "pods", ("patch",), annotated)
 
 
 def _grants(rule: Json, need: Need) -> bool:

@@ -11,15 +11,17 @@ from .._drain.commands import refuse_missing_programs
 from .._findings import Finding
 from .._kube.objects import Node
 from .._plan.account import ACCOUNT_KINDS
+from .._plan.apps import app_findings
 from .._plan.in_place import in_place_findings, relabelled
 from .._plan.model import Plan, Removal, Scenario
 from .._plan.planner import PLAN_KINDS
 from .._plan.unused import unused_findings
 from .._providers.base import Intent, Permission
 from .._session import Session
+from .._workloads.app_status import resource_kinds
 from .._workloads.policy import Policy
 from .exclusive import refuse_missing_namespace
-from .permissions import load_for_plan, needs_of, permission_findings
+from .permissions import load_for_plan, needs_of, needs_of_rules, permission_findings
 from .rehearse import creation_findings, rehearsed_plan
 from .unmapped import unmapped_ahead
 
@@ -32,9 +34,13 @@ def preflight(
     snapshot = load_for_plan(session.cluster, namespace, writes)
     refuse_missing_namespace(session)
     plan = make()
-    refuse_missing_programs(session.policy, (move.workload for move in plan.moves))
+    moving = [snapshot.workloads[move.workload] for move in plan.moves if move.workload in snapshot.workloads]
+    refuse_missing_programs(session.policy, moving)
+    statuses = session.cluster.load(resource_kinds(snapshot, session.policy))
+    plan.findings += app_findings(statuses, session.policy, moving)
     if ask_permissions:
-        plan.findings += permission_findings(session.kube, needs_of(plan, namespace, writes), namespace)
+        needs = [*needs_of(plan, namespace, writes), *needs_of_rules(session.policy, moving)]
+        plan.findings += permission_findings(session.kube, needs, namespace)
         plan.findings += creation_findings(session, plan, snapshot)
     plan.findings += unused_findings(snapshot, session.policy, session.settings.health_ignore)
     return plan

@@ -100,16 +100,44 @@ _RULE: Spec = {
         choices=["auto", "evict", "restart"],
     ),
     "settle": option("How long a new pod must have been Ready before the next one moves.", default="0"),
+    "profile": option(
+        "The app that it is: V(redis-cluster), V(redis-sentinel), V(patroni), V(etcd), or the name of an entry of "
+        "C(profiles). Its followers then move first, and its leader hands over. V(none) turns off the profile that its"
+        " labels would give it."
+    ),
     "before_evict": option(
-        "A command that runs after C(ready_check) and just before each eviction of a Ready pod. It is "
-        "repeated until it succeeds. Both find the pod in E(NODEPOOL_POD) and E(NODEPOOL_POD_IP).",
+        "A command like C(ready_check), that runs after it and just before each eviction of a Ready pod; with C(exec),"
+        " in that pod. Both find the pod in E(NODEPOOL_POD), and those that have moved in E(NODEPOOL_MOVED_PODS).",
         "raw",
     ),
     "ready_check": option(
-        "A command, as a list or as words, that must succeed before each eviction and after the last move. It runs on "
-        "the controller with no shell, and is repeated until it succeeds.",
+        "A command that must succeed before each eviction and after the last move, and is repeated until it does. A "
+        "list or words run on the controller. A map of C(exec) and, optionally, C(container) runs in every Ready pod. "
+        "Neither has a shell.",
         "raw",
     ),
+}
+_PROFILE: Spec = {
+    "name": option("What a rule's C(profile) calls it. It replaces a built-in profile of that name.", required=True),
+    "selector": option("The labels of its pods. A profile with no command then needs no rule.", "raw"),
+    "leader": option("The labels of a pod that leads, and so moves last.", "raw"),
+    "leader_check": option("A command that exits with 0 for a pod that leads, and with 1 for any other.", "raw"),
+    "joined": option("The labels that a Ready pod gets once it has caught up.", "raw"),
+    "resource": option("The custom resource that has its status, as C(PLURAL.GROUP)."),
+    "resource_label": option("The pods' label that holds that resource's name, if it is not the workload's."),
+    "whole": option(
+        "Dotted paths in that resource, each with a glob or with C(=PATH). No pod moves until all agree.", "dict"
+    ),
+    "settle": option("How long a new pod must have been Ready before that status is believed.", default="0"),
+    "ready_check": option("A command, as in a rule.", "raw"),
+    "hand_over": option("A command that makes the leader a follower. It is repeated until the pod is one.", "raw"),
+    "operator_hands_over": option(
+        "Its operator moves the lead off a cordoned node: V(first), before any follower may move, or V(last).",
+        choices=["first", "last"],
+    ),
+    "restart_annotation": option("Set to C(true) on a pod in place of its eviction, for its operator to restart it."),
+    "warning": option("What the plan says of it."),
+    "advice": option("What the progress line says while a new pod has started and does not serve."),
 }
 DRAIN: Spec = {
     "workloads": option(
@@ -118,6 +146,13 @@ DRAIN: Spec = {
         elements="dict",
         default=[],
         options=_RULE,
+    ),
+    "profiles": option(
+        "Your own descriptions of apps, beside the built-in ones.",
+        "list",
+        elements="dict",
+        default=[],
+        options=_PROFILE,
     ),
     "max_in_flight": option("The most pods that may be starting at once because of the drain.", "int", default=80),
     "max_stateful_in_flight": option(

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import math
 import os
-import shlex
 import socket
 from dataclasses import dataclass
 
-from .._errors import InputError
 from .._findings import Consents
-from .._values import Json, parse_duration
-from .._workloads.policy import Policy, WorkloadRule
+from .._values import Json
+from .._workloads.policy import Policy
 from .common import CONNECTION
 from .reader import Options
+from .workloads import parse_profiles, parse_rule
 
 _OWN_NAMESPACE_FILE = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 
@@ -50,9 +49,11 @@ def _policy(options: Options) -> Policy:
     consents = Consents.parse(options["allow"] or ())
     if options["workloads"] is None:
         return Policy(consents)
+    profiles = parse_profiles(options["profiles"] or [], options.label("profiles"))
     return Policy(
         consents=consents,
-        rules=tuple(_rule(entry, options.label("workloads")) for entry in options["workloads"]),
+        rules=tuple(parse_rule(entry, profiles, options.label("workloads")) for entry in options["workloads"]),
+        profiles=profiles,
         max_in_flight=options.at_least("max_in_flight", 1),
         max_stateful_in_flight=options.at_least("max_stateful_in_flight", 1),
         batch_size=options.at_least("batch_size", 0),
@@ -63,27 +64,6 @@ def _policy(options: Options) -> Policy:
         endpoint_drain=options.duration("endpoint_drain"),
         own_pod=_own_pod(),
     )
-
-
-def _rule(entry: Json, label: str) -> WorkloadRule:
-    where = f"{label} entry {entry['match']!r}"
-    if "/" not in entry["match"]:
-        raise InputError(f"The {where} names no namespace. Write match as NAMESPACE/NAME; globs are allowed.")
-    settle = parse_duration(entry["settle"], f"settle of the {where}")
-    commands = (_argv(entry[name], f"{name} of the {where}") for name in ("before_evict", "ready_check"))
-    rule = WorkloadRule(entry["match"], entry["strategy"], settle, *commands)
-    if rule.strategy == "restart" and rule.has_commands:
-        raise InputError(f"The {where} has commands, which a rollout restart would never run. Keep one of the two.")
-    return rule
-
-
-def _argv(command: object, what: str) -> tuple[str, ...]:
-    if isinstance(command, list):
-        return tuple(map(str, command))
-    try:
-        return tuple(shlex.split(str(command or "")))
-    except ValueError as error:
-        raise InputError(f"{what} cannot be split into words: {error}. Write it as a list.") from None
 
 
 def _own_pod() -> str | None:

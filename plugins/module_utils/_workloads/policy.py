@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 from .._findings import Consents
 from .._kube.objects import PREFIX
 from .._kube.snapshot import Workload, WorkloadId
 from .._values import try_duration
 from .foreign_policies import ForeignPolicies
+from .profiles import BUILT_IN, NONE, Command, InPod, Profile
 
 STRATEGIES = ("auto", "evict", "restart")
 STRATEGY_ANNOTATION = PREFIX + "strategy"
 SETTLE_ANNOTATION = PREFIX + "settle"
+# Poolers, exporters and backups carry their app's labels too.
+_NO_MEMBERS = ("Deployment", "ReplicaSet", "DaemonSet", "Job", "Pod")
 
 
 @dataclass(frozen=True)
@@ -23,12 +27,37 @@ class WorkloadRule:
     strategy: str = "auto"
     settle: float = 0.0
     """How long a new pod must have been Ready before it counts."""
-    before_evict: tuple[str, ...] = ()
-    ready_check: tuple[str, ...] = ()
+    before_evict: Command = ()
+    ready_check: Command = ()
+    profile: Profile | None = None
+    """The one that the rule names."""
+    recognised: Profile | None = field(default=None, compare=False)
+    """The one that the workload's pods show."""
+
+    @cached_property
+    def app(self) -> Profile | None:
+        """Both together, so that a named profile does not forget an operator's habits."""
+        if self.profile and self.recognised:
+            return self.profile.over(self.recognised)
+        return None if self.profile is NONE else self.profile or self.recognised
+
+    @property
+    def commands(self) -> list[Command]:
+        app = self.app or NONE
+        given = (self.before_evict, self.ready_check, app.ready_check, app.leader_check, app.hand_over)
+        return [command for command in given if command]
 
     @property
     def has_commands(self) -> bool:
-        return bool(self.before_evict or self.ready_check)
+        return bool(self.before_evict or self.ready_check or (self.app and self.app.has_commands))
+
+    @property
+    def has_check(self) -> bool:
+        return bool(self.ready_check or (self.app and (self.app.ready_check or self.app.client)))
+
+    @property
+    def execs(self) -> bool:
+        return bool(self.app and self.app.client) or any(isinstance(command, InPod) for command in self.commands)
 
 
 _DEFAULT_RULE = WorkloadRule()
@@ -38,6 +67,7 @@ _DEFAULT_RULE = WorkloadRule()
 class Policy:
     consents: Consents = field(default_factory=Consents)
     rules: tuple[WorkloadRule, ...] = ()
+    profiles: tuple[Profile, ...] = BUILT_IN
     max_in_flight: int = 80
     max_stateful_in_flight: int = 10
     batch_size: int = 0
@@ -67,6 +97,24 @@ class Policy:
     """The job goes on to remove or reset the nodes' machines. `node_drain` knows neither this nor the above."""
 
     def rule_for(self, workload: Workload) -> WorkloadRule:
+        rule = self._stated_rule(workload)
+        if rule.profile is NONE or rule.strategy == "restart":
+            return rule
+        for profile in self._for_any_kind if workload.id.kind in _NO_MEMBERS else self._automatic:
+            if profile.selector and any(map(profile.selector, workload.pods)):
+                return replace(rule, recognised=profile)
+        return rule
+
+    @cached_property
+    def _automatic(self) -> list[Profile]:
+        """Whoever may label a pod must not be able to start a command."""
+        return [profile for profile in self.profiles if not profile.has_commands]
+
+    @cached_property
+    def _for_any_kind(self) -> list[Profile]:
+        return [profile for profile in self._automatic if profile not in BUILT_IN]
+
+    def _stated_rule(self, workload: Workload) -> WorkloadRule:
         """The first rule that matches; else what the workload's own annotations ask, which cannot be commands."""
         for rule in self.rules:
             if fnmatchcase(workload.id.key, rule.match):

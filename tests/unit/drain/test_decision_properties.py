@@ -243,7 +243,7 @@ def answer(world, memory, move):
             world.perform(move)
         if luck < 0.1:
             raise ApiError("a move", 0, {"message": "connection reset"})
-        mover.note_outcome(memory, move, "", world.now)
+        mover.note_outcome(memory, move, mover.Outcome(), world.now)
     except ApiError as error:
         mover.note_error(memory, move, error, world.now)
 

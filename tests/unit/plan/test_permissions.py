@@ -12,6 +12,7 @@ from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.model imp
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.planner import PLAN_KINDS
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._workloads.classify import Method
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._workloads.foreign_policies import RESOURCES
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._workloads.profiles import BUILT_IN
 from lab.runs import ROOT
 
 
@@ -54,6 +55,8 @@ def test_the_shipped_roles_grant_what_a_migration_needs_and_no_more():
     # Only a cluster that has these needs them.
     helpful |= {(kind.group, kind.plural, "list") for kind in PLAN_KINDS if kind.custom}
     helpful |= {("longhorn.io", "nodes", "patch"), *((kind.group, kind.plural, "watch") for kind in LONGHORN_KINDS)}
+    statuses = [profile.resource.partition(".") for profile in BUILT_IN if profile.resource]
+    helpful |= {(group, plural, verb) for plural, _, group in statuses for verb in ("list", "watch")}
     assert granted == {need[:3] for need in needs_of(None, "kube-system", [])} | helpful
 
 
