@@ -22,7 +22,7 @@ http {{
 """
 
 
-def _spread(app):
+def spread(app):
     """Prefer a node of its own for each pod, which gives a node-by-node drain its best chance."""
     term = {"labelSelector": {"matchLabels": {"app": app}}, "topologyKey": HOSTNAME}
     preferences = [{"weight": 100, "podAffinityTerm": term}]
@@ -38,7 +38,7 @@ def _nginx(name, replicas, *, graceful, start_seconds=0, service_spec=None):
         "lifecycle": {"preStop": {"sleep": {"seconds": 5}}} if graceful else None,
     }
     image = images.APP_STOPPED_BY_SIGQUIT if graceful else images.APP
-    pods = deployment(name, replicas, image=image, cpu="20m", container=container, pod_spec=_spread(name))
+    pods = deployment(name, replicas, image=image, cpu="20m", container=container, pod_spec=spread(name))
     return [pods, service(name, spec=service_spec)]
 
 
@@ -61,5 +61,5 @@ def redis():
         "env": [{"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}],
         "readinessProbe": {"tcpSocket": {"port": 6379}, "periodSeconds": 1, "timeoutSeconds": 5},
     }
-    pods = statefulset("redis", len(REDIS_PODS), storage="lab", container=container, pod_spec=_spread("redis"))
+    pods = statefulset("redis", len(REDIS_PODS), storage="lab", container=container, pod_spec=spread("redis"))
     return [pods, service("redis", port=6379, target_port=6379)]

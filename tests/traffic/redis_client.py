@@ -22,8 +22,9 @@ class RedisError(Exception):
 
 
 class Connection:
-    def __init__(self, address):
-        with socket.create_connection(address, TIMEOUT_SECONDS) as connected:
+    def __init__(self, address, tls=None):
+        plain = socket.create_connection(address, TIMEOUT_SECONDS)
+        with tls.wrap_socket(plain) if tls else plain as connected:
             self._stream = connected.makefile("rwb")
 
     def call(self, *words):

@@ -80,12 +80,12 @@ def measure(replace_pool, app_names, provider_name):
     http = {name: objects for name, objects in apps.http_apps().items() if name in app_names}
     workloads = [item for objects in http.values() for item in objects] + (apps.redis() if "redis" in app_names else [])
     with RealLab() as lab, stand_in(provider_name, lab) as provider:
-        _reach_services(lab)
+        reach_services(lab)
         provider.seed_pool(BLUE, NODES)
         lab.apply(*workloads)
         targets = {name: balancer.start(lab, name) if name == "ingress" else _service(lab, name) for name in http}
         lab.wait_for(lambda: all(map(answers, targets.values())), "every app to answer")
-        redis = RedisLoad(_form_redis_cluster(lab)) if "redis" in app_names else contextlib.nullcontext()
+        redis = RedisLoad(form_redis_cluster(lab)) if "redis" in app_names else contextlib.nullcontext()
         with redis as writes, HttpLoad(targets) as load:
             start = time.monotonic()
             survivor = replace_pool(lab, provider)
@@ -97,7 +97,7 @@ def measure(replace_pool, app_names, provider_name):
         return Outcome(seconds, load.tallies, writes and writes.tally, lab.referee.killed)
 
 
-def _reach_services(lab):
+def reach_services(lab):
     """Send the clients' requests through the kube-proxy of a node that is in neither pool and takes no pods."""
     edge = lab.machines.add("edge", taints=[{"key": "edge", "effect": "NoSchedule"}])
     subprocess.run(["ip", "route", "replace", SERVICE_NETWORK, "via", edge.address], check=True)
@@ -108,7 +108,7 @@ def _service(lab, name):
     return spec["clusterIP"], spec["ports"][0]["port"]
 
 
-def _form_redis_cluster(lab):
+def form_redis_cluster(lab):
     """Make three masters with a replica each, and return the address of their Service."""
     addresses = [(lab.api.get("pods", name)["status"]["podIP"], 6379) for name in apps.REDIS_PODS]
     members = [f"{host}:{port}" for host, port in addresses]

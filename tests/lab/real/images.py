@@ -3,10 +3,12 @@
 import hashlib
 import io
 import json
+import os
 import platform
 import re
 import subprocess
 import tarfile
+from pathlib import Path
 
 PAUSE = "lab.test/pause:1"
 # Both hold busybox, nginx and Redis. SIGTERM ends nginx at once; SIGQUIT lets it finish its requests first.
@@ -19,12 +21,13 @@ PROGRAMS = [
     "/usr/bin/redis-server",
     "/usr/bin/redis-cli",
 ]
+UNNEEDED = re.compile(r"/(bitcode|llvmjit.*|tests?|config-3[^/]*|man|pip|setuptools)(/|$)")
 IDLE = ["sh", "-c", "trap exit TERM; sleep 1000000 & wait"]
 
 
-def write_archive(path):
-    """Write the images in the form that `ctr images import` reads."""
-    layer = _layer()
+def write_archive(path, more=()):
+    """Write the images in the form that `ctr images import` reads. `more` are files and directories to add."""
+    layer = _layer([*map(Path, more)])
     rootfs = {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]}
     architecture = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
     with tarfile.open(path, "w") as archive:
@@ -39,11 +42,15 @@ def write_archive(path):
     return path
 
 
-def _layer():
-    libraries = re.findall(r"(/\S+) \(0x", subprocess.check_output(["ldd", *PROGRAMS], text=True))
+def _layer(more):
+    found = (file for path in more for file in (path.rglob("*") if path.is_dir() else [path]) if file.is_file())
+    files = {*PROGRAMS, *(str(file) for file in found if not UNNEEDED.search(str(file)))}
+    linked = [file for file in files if ".so" in file or os.access(file, os.X_OK)]
+    # ldd fails for a script or a static program, and lists the rest all the same.
+    libraries = re.findall(r"(/\S+) \(0x", subprocess.run(["ldd", *linked], capture_output=True, text=True).stdout)
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w", dereference=True) as layer:
-        for path in sorted({*PROGRAMS, *libraries}):
+        for path in sorted({*files, *libraries}):
             layer.add(path)
         layer.add("/usr/bin/busybox", "bin/busybox")
         for applet in set(subprocess.check_output(["/usr/bin/busybox", "--list"], text=True).split()) - {"busybox"}:
