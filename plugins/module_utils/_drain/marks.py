@@ -17,7 +17,7 @@ from .._kube.objects import EXCLUDE_FROM_BALANCERS, PREFIX, Node
 from .._typed import MALFORMED, typed
 from .._values import Json, merged
 from .._workloads.behaviour import CORDON_TAINT
-from .._workloads.classify import DRAIN_TAINT
+from .._workloads.classify import DRAIN_TAINT, DRAIN_TAINT_KEYS
 
 MARKS_ANNOTATION = PREFIX + "marks"
 
@@ -112,7 +112,7 @@ def _value(node: Node, mark: Mark) -> str | None:
         return node.annotations.get(SHIELDS[mark])
     if mark is Mark.EXCLUDE:
         return node.labels.get(EXCLUDE_FROM_BALANCERS)
-    present = node.cordoned if mark is Mark.CORDON else any(taint["key"] == DRAIN_TAINT["key"] for taint in node.taints)
+    present = node.cordoned if mark is Mark.CORDON else any(taint["key"] in DRAIN_TAINT_KEYS for taint in node.taints)
     return "true" if present else None
 
 
@@ -122,7 +122,8 @@ def _missing(node: Node, marks: Collection[Mark]) -> list[Mark]:
 
 
 def is_set(node: Node, mark: Mark) -> bool:
-    return _value(node, mark) not in (None, "false")
+    """An autoscaler heeds no value but true."""
+    return _value(node, mark) == "true" if mark in SHIELDS else _value(node, mark) not in (None, "false")
 
 
 class Marker:
@@ -218,6 +219,6 @@ def _node_patch(node: Node, values: Mapping[Mark, str | None], note: str | None)
         elif mark is Mark.CORDON:
             spec["unschedulable"] = True if value else None
         else:
-            others = [taint for taint in node.taints if taint["key"] != DRAIN_TAINT["key"]]
+            others = [taint for taint in node.taints if taint["key"] not in DRAIN_TAINT_KEYS]
             spec["taints"] = [*others, DRAIN_TAINT] if value else others
     return {"metadata": metadata, "spec": spec}

@@ -136,7 +136,7 @@ def _drain(session: Session, select: NodeSelection, nodes: list[Node], can_grow:
 
 def _are_closed(session: Session, nodes: Sequence[Node]) -> bool:
     """Our shield is lifted last, so it marks a drain that was cut short."""
-    return all(node.cordoned and Mark.SHIELD not in _marker(session).ours(node) for node in nodes)
+    return all(node.cordoned and _marker(session).ours(node).keys().isdisjoint(SHIELDS) for node in nodes)
 
 
 def _carry_out(session: Session, select: NodeSelection, policy: Policy, in_balancers: bool, can_return: bool) -> Json:

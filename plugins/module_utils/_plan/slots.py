@@ -12,7 +12,7 @@ from .._kube.quantities import amounts, format_amount
 from .._kube.snapshot import Snapshot
 from .._values import Json
 from .._workloads.behaviour import CORDON_TAINT
-from .._workloads.classify import DRAIN_TAINT
+from .._workloads.classify import DRAIN_TAINT_KEYS
 from .demand import Demand, Port, ports_clash
 from .model import Scenario
 from .node_rules import Refusal, node_refusal
@@ -24,7 +24,7 @@ _DAEMON_TOLERATIONS = [
 ]
 
 
-_PASSING_TAINTS = ("node.kubernetes.io/", DRAIN_TAINT["key"])
+_PASSING_TAINTS = ("node.kubernetes.io/", *DRAIN_TAINT_KEYS)
 
 
 class Slot:

@@ -60,7 +60,7 @@ def other_evictors(snapshot: Snapshot) -> Iterator[Finding]:
             cause = "It is a descheduler, which may evict every pod of the cordoned nodes at once."
             remedy = (
                 "Suspend it for the drain. Consent only once its excludedTaints has node.kubernetes.io/unschedulable "
-                "and nodepool.bluegreen/draining, or it has no RemovePodsViolatingNodeTaints."
+                "and the taint of docs/record.md, or it has no RemovePodsViolatingNodeTaints."
             )
             yield Finding(
                 "blocked", "other_evictor", f"{kind} {owner.key}", cause, remedy, f"other_evictor:{owner.key}"

@@ -17,7 +17,10 @@ from .node_data import is_local, state_volumes
 from .obstacles import DRAIN_LABEL, Obstacle, pod_obstacles
 from .policy import Policy, WorkloadRule
 
-DRAIN_TAINT = {"key": "nodepool.bluegreen/draining", "effect": "NoSchedule"}
+# The cluster autoscaler would copy a taint of any other prefix into its template for new nodes.
+DRAIN_TAINT = {"key": "status-taint.cluster-autoscaler.kubernetes.io/nodepool-draining", "effect": "NoSchedule"}
+DRAIN_TAINT_KEYS = (DRAIN_TAINT["key"], "nodepool.bluegreen/draining")
+"""With the one that an earlier release may have left on a node."""
 
 _CRITICAL_CLASSES = ("system-cluster-critical", "system-node-critical")
 _STORAGE_NAMESPACES = ("longhorn-system", "rook-ceph", "openebs", "portworx")

@@ -161,7 +161,7 @@ def test_old_pods_and_nodes_stay_until_a_balancer_can_have_noticed(lab, drains):
     node_writes = [write for write in writes if write.resource == "nodes"]
     excluded = [when(write) for write in node_writes if BALANCER_LABEL in write.body["metadata"].get("labels", {})]
     assert last_eviction < min(excluded) <= when(node_writes[-1]) - 3
-    assert node_writes[0].body["spec"]["taints"][0]["key"] == "nodepool.bluegreen/draining"
+    assert node_writes[0].body["spec"]["taints"][0]["key"].endswith("/nodepool-draining")
     cordons = [when(write) for write in node_writes if write.body["spec"].get("unschedulable")]
     assert max(cordons) > last_eviction
     assert lab.cordoned() == set(drains.blue)
