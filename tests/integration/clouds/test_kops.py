@@ -5,11 +5,13 @@ import os
 import threading
 
 import pytest
+import yaml
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._errors import InputError, MustStopError, NodePoolError
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.base import ByHand, Done
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._run import process_birth
 
 LABEL = "kops.k8s.io/instancegroup"
+ARN = "arn:aws:elasticloadbalancing:eu-west-1:123456789012:targetgroup/shop/9f8e"
 
 
 def on_preview(kops, number, action):
@@ -80,7 +82,7 @@ def test_nodes_are_matched_without_their_label_and_against_a_wrong_one(start, co
 @pytest.mark.parametrize("minor", [22, 34])
 def test_drift_and_deletions_stop_everything_unless_allowed(start, connect, minor):
     kops = start("kops", size=1, minor=minor)
-    kops.deferred = [("TargetGroup", "old-revision")]
+    kops.deferred = [("target-group", f"{ARN}-old"), ("network-load-balancer", "arn:aws:elb:loadbalancer/net/api/1")]
     assert connect(kops).review() == {}
     kops.store("bastions", 1, role="Bastion")
     kops.doomed = [("SecurityGroupRule", "sg-1: port=22")]
@@ -163,7 +165,7 @@ def test_a_pending_lower_size_is_never_applied(start, connect):
 
 
 def test_what_a_cut_run_left_is_not_drift_but_what_came_since_is(start, connect):
-    kops = start("kops", size=1, pool={"autoscaling": (1, 3)})
+    kops = start("kops", size=1, pool={"autoscaling": (1, 3), "warmPool": {"enableLifecycleHook": True}})
     wanted = connect(kops).design("large", "small")
     cut_before_apply(kops, lambda: connect(kops).step("create", wanted))
     assert connect(kops).review() == {}
@@ -262,7 +264,7 @@ def test_bad_input_is_named_and_writes_nothing(lab, start, connect):
         run.provider.pools([node for node in run.nodes() if node.name == "stranger"])
     kops.minor = 21
     with pytest.raises(InputError, match=r"kops 1\.22 or later"):
-        run.pools()
+        connect(kops).pools()
 
 
 def test_a_throttled_read_is_tried_again(start, connect):
@@ -290,3 +292,117 @@ def test_kops_ends_with_a_cancelled_run(start, connect):
     ended.set()
 
     assert (kops.writes, kops.applies) == (1, 0)
+
+
+def test_on_digital_ocean_a_pool_has_its_machines_and_nodes(start, connect):
+    kops = start("kops", cloud="digitalocean", pool={"nodeLabels": {}})
+    run = connect(kops)
+
+    blue = run.pools()["small"]
+
+    assert (blue.machines, sorted(node.name for node in blue.nodes)) == (2, kops.pools()["small"].nodes)
+    assert {machine.pool for machine in run.provider.machines(blue, run.nodes())} == {"small", "control-plane"}
+
+
+def test_a_target_group_that_was_attached_outside_kops_must_reach_green(start, connect):
+    kops = start("kops", size=1)
+    kops.seed_pool("other", 1)
+    kops.attached = {"small": {"TargetGroups": [ARN]}, "other": {"TargetGroups": [f"{ARN}-other"]}}
+    declared = {"externalLoadBalancers": [{"targetGroupArn": ARN}]}
+    run = connect(kops, allow=["drift", "left_behind"])
+
+    (finding,) = run.review().values()
+    with pytest.raises(NodePoolError, match="would be left with no target"):
+        run.step("delete", "small")
+
+    assert (finding.code, finding.consent, kops.writes) == ("kops_balancer", None, 0)
+    assert f"{{targetGroupArn: {ARN}}}" in finding.remedy
+    assert connect(kops).review(spec=declared) == {}
+
+    kops.stored["small"]["spec"] |= declared  # The remedy.
+    assert connect(kops).review() == {}
+    assert (
+        connect(kops).review(spec={"externalLoadBalancers": []})["kops_balancer"].consent == "left_behind:balancer/shop"
+    )
+    connect(kops).create()
+    connect(kops).finish("delete", "small")
+    assert kops.stored["large"]["spec"]["externalLoadBalancers"] == declared["externalLoadBalancers"]
+
+
+@pytest.mark.parametrize(("minor", "field"), [(28, "TargetGroups"), (34, "LoadBalancers")])
+def test_no_consent_lets_an_update_detach_a_balancer(start, connect, minor, field):
+    kops = start("kops", size=1, minor=minor)
+    kops.attached = {"small": {field: ["shop-front"]}}
+
+    assert connect(kops).review()["kops_balancer"].consent is None
+    with pytest.raises(NodePoolError, match="shop-front, which an update would so detach"):
+        connect(kops, allow=["drift"]).create()
+
+    assert kops.writes == 0
+
+
+def test_on_gce_an_old_release_never_takes_a_group_down_to_its_minimum(lab, start, connect):
+    kops = start("kops", size=1, cloud="gce", minor=32, pool={"autoscaling": (1, 4)})
+    connect(kops).create(size=2)
+    assert (kops.stored["large"]["spec"]["minSize"], lab.machines.ended) == (2, [])
+
+    kops.autoscale("small")
+    assert connect(kops).review("third")["kops_pending_shrink"].consent is None
+    with pytest.raises(NodePoolError, match="would end nodes undrained"):
+        connect(kops, allow=["drift"]).create("third")
+    assert lab.machines.ended == []
+
+    kops.patch = 1
+    connect(kops).create("third", size=2)
+    assert (kops.stored["third"]["spec"]["minSize"], len(kops.pools()["third"].nodes), lab.machines.ended) == (1, 2, [])
+
+
+def test_what_kops_stores_in_another_form_is_no_change(start, connect):
+    kops = start("kops", size=1, pool={"taints": [{"key": "a", "effect": "NoSchedule"}]})
+    spec = {"taints": [], "maxInstanceLifetime": "48h", "autoscalePriority": 0, "tenancy": ""}
+    run = connect(kops)
+    run.create(spec=spec)
+    writes, again = kops.writes, run.design("large", spec=spec)
+
+    assert run.provider.changes(run.pools()["large"], again) == []
+    connect(kops).finish("update", again)
+    assert kops.writes == writes
+    longer = run.design("large", spec={"maxInstanceLifetime": "49h"})
+    assert [change.field for change in run.provider.changes(run.pools()["large"], longer)] == ["maxInstanceLifetime"]
+
+
+@pytest.mark.parametrize("minor", [30, 33, 34])
+def test_nodes_are_matched_on_gce_behind_a_tunnel(lab, start, connect, tmp_path, minor):
+    kops = start("kops", size=1, cloud="gce", minor=minor, pool={"nodeLabels": {}})
+    kops.reaches_api = False
+    config = yaml.safe_load(lab.kubeconfig.read_text())
+    config["clusters"][0]["cluster"]["tls-server-name"] = "localhost"
+    (tmp_path / "config").write_text(yaml.safe_dump(config))
+
+    blue = connect(kops, kubeconfig=tmp_path / "config").pools()["small"]
+
+    assert [node.name for node in blue.nodes] == kops.pools()["small"].nodes
+    if minor != 33:  # Which cannot be told to read it.
+        assert kops.kubeconfig_seen["clusters"][0]["cluster"]["tls-server-name"] == "localhost"
+
+
+def test_a_deletion_leaves_no_drift_for_the_next_migration_and_applies_none(start, connect):
+    kops = start("kops", size=0)
+    kops.cluster["spec"]["clusterAutoscaler"]["expander"] = "priority"
+    kops.seed_pool("small", 1, autoscaling=(1, 3), iam={"profile": "old"})
+    kops.seed_pool("large", 1, iam={"profile": "new"})
+    for name in ("cut", "last"):
+        kops.seed_pool(name, 1, autoscale=False)
+
+    connect(kops).finish("delete", "small")
+    assert connect(kops).review("next", "large") == {}
+
+    kops.delete_group("cut")  # As a run that was killed just after it.
+    connect(kops).finish("delete", "cut")
+    assert connect(kops).review("next", "large") == {}
+
+    kops.store("bastions", 1, role="Bastion")
+    applies, run = kops.applies, connect(kops)
+    run.finish("delete", "last")
+    assert (kops.applies, list(kops.pools())) == (applies, ["large"])
+    assert "last is deleted, but the add-ons may name it" in run.run.warnings[0]

@@ -3,12 +3,17 @@
 import random
 
 import pytest
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.kops.names import belongs_to, is_cloud_group
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.kops.names import (
+    belongs_to,
+    is_cloud_group,
+    machine_name,
+)
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.kops.preview import (
     PreviewError,
     parse_preview,
 )
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.kops.sorting import Sorter
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.kops.stored import differences
 
 PENDING = "Must specify --yes to apply changes\n"
 NOTICE = f"\n{'*' * 81}\n\nA new kops version is available: 1.36.2\nUpgrading is recommended\n\n{'*' * 81}\n\n"
@@ -39,7 +44,7 @@ V1_28 = (
 )
 V1_36 = (
     f"Will modify resources:\n  AutoscalingGroup/nodes.c.io\n{field('MaxSize', ' 5 -> 2')}\n"
-    f"Items will be deleted only when the --prune flag is specified:\n  {'TargetGroup':<20} arn:aws:tg/old\n\n"
+    f"Items will be deleted only when the --prune flag is specified:\n  {'target-group':<20} arn:aws:tg/old\n\n"
     f"Items will be deleted during update:\n  {'SecurityGroupRule':<20} sg-1: port=22 ip=0.0.0.0/0\n\n{PENDING}"
 )
 REPORTS = {
@@ -57,7 +62,7 @@ REPORTS = {
     ],
     V1_36: [
         "modify AutoscalingGroup/nodes.c.io (MaxSize 5 -> 2)",
-        "prune TargetGroup/arn:aws:tg/old",
+        "prune target-group/arn:aws:tg/old",
         "delete SecurityGroupRule/sg-1: port=22 ip=0.0.0.0/0",
     ],
     f"{NOTICE}No changes need to be applied\n": [],
@@ -138,3 +143,39 @@ def test_only_a_maximum_below_the_live_count_is_a_shrink():
     entries = parse_preview(V1_36)
     assert Sorter("c.io", {"nodes": 3}).shrunk_groups(entries) == ["nodes"]
     assert Sorter("c.io", {"nodes": 2}).shrunk_groups(entries) == []
+
+
+@pytest.mark.parametrize(
+    ("resource", "name", "change", "shrunk"),
+    [
+        ("InstanceGroupManager/b-nodes-c-io", "TargetSize", "3 -> 2", ["nodes"]),
+        ("InstanceGroupManager/b-nodes-c-io", "TargetSize", "1 -> 2", []),
+        ("InstanceGroupManager/of-no-known-group", "TargetSize", "3 -> 2", ["of-no-known-group"]),
+        ("VMScaleSet/nodes.c.io", "Capacity", "3 -> 2", ["nodes"]),
+        ("Instance/nodes", "Count", "3 -> 2", ["nodes"]),
+        ("AutoscalingGroup/nodes.c.io", "MaxSize", "three -> two", ["nodes"]),
+        ("WarmPool/nodes.c.io", "MaxSize", "3 -> 2", []),
+    ],
+)
+def test_a_falling_number_of_machines_is_a_shrink_on_every_cloud(resource, name, change, shrunk):
+    entries = parse_preview(f"Will modify resources:\n  {resource}\n{field(name, f' {change}')}\n{PENDING}")
+    assert Sorter("c.io", {"nodes": 9}).shrunk_groups(entries) == shrunk
+
+
+def test_a_machine_has_one_name_in_its_provider_id_and_in_the_listing():
+    scale_set = (
+        "azure:///subscriptions/s/resourceGroups/g/providers/Microsoft.Compute/virtualMachineScaleSets/nodes.c.io"
+    )
+    assert machine_name(f"{scale_set}/virtualMachines/3") == machine_name("nodes.c.io_3")
+    assert machine_name("gce://p/z/n-1") == machine_name("https://compute.test/projects/p/zones/z/instances/n-1")
+
+
+def test_specs_are_compared_as_kops_stores_them():
+    def spec(period, memory, **more):
+        policy = {"instanceRequirements": {"memory": {"min": memory}}}
+        return {"kubelet": {"shutdownGracePeriod": period}, "mixedInstancesPolicy": policy, **more}
+
+    stored = spec("1m30s", "2Gi", volumes=[{"size": 9}])
+    assert differences(stored, spec("90s", "2048Mi", volumes=[{"size": 9, "type": ""}], zones=[])) == []
+    for field_of_its_own in ({"nodeLabels": {"empty": ""}}, {"minSize": 0}, {"autoscale": False}):
+        assert len(differences(stored, stored | field_of_its_own)) == 1

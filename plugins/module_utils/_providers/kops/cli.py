@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import tempfile
+from functools import cached_property
 from typing import Any
 
 from ..._errors import InputError, NodePoolError
@@ -42,6 +43,12 @@ class Kops:
         self._program = os.path.abspath(program)
         self._reached = False
 
+    @cached_property
+    def release(self) -> tuple[int, ...]:
+        """Empty, and so the oldest, if the program does not say."""
+        found = re.match(r"\s*v?(\d{1,6})\.(\d{1,6})\.(\d{1,6})", self._execute(("version", "--short"), "").stdout)
+        return tuple(map(int, found.groups())) if found else ()
+
     def cluster(self) -> Json:
         return self._objects("get", "cluster")[0]
 
@@ -49,7 +56,8 @@ class Kops:
         return {item["metadata"]["name"]: item for item in self._objects("get", "instancegroups")}
 
     def instances(self) -> list[Json]:
-        return self._objects("get", "instances")
+        """From 1.31 kops dials the cluster's public name by itself; from 1.34 it can be told not to."""
+        return self._objects("get", "instances", *(["--use-kubeconfig"] if self.release >= (1, 34) else []))
 
     def preview(self) -> str:
         self._run.status("waiting: kops is comparing the cloud with the cluster's spec")
@@ -114,6 +122,7 @@ class Kops:
         """kops wants a context named like the cluster, and may rewrite the file; so it gets one of its own."""
         configuration = self._kube.configuration
         cluster: dict[str, Any] = {"server": configuration.host, "proxy-url": configuration.proxy}
+        cluster["tls-server-name"] = configuration.tls_server_name
         if configuration.verify_ssl:
             cluster["certificate-authority"] = configuration.ssl_ca_cert
         else:
@@ -122,6 +131,7 @@ class Kops:
             "client-certificate": configuration.cert_file,
             "client-key": configuration.key_file,
             "token": (self._kube.authorization() or "").partition(" ")[2],
+            **self._kube.connection.acts_as,
         }
         document = {
             "apiVersion": "v1",

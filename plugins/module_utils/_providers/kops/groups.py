@@ -61,6 +61,8 @@ class Groups:
     """The cluster's spec."""
     direct: bool
     """False when Terraform applies it."""
+    release: tuple[int, ...]
+    """That of the kops program."""
 
     @property
     def cloud(self) -> str:
@@ -73,7 +75,12 @@ class Groups:
     @property
     def keeps_machines(self) -> bool:
         """Whether minSize can be lowered after the start. Elsewhere it is the number of machines."""
-        return self.direct and self.cloud in ("aws", "gce")
+        return self.direct and (self.cloud == "aws" or self.is_never_resized)
+
+    @property
+    def is_never_resized(self) -> bool:
+        """Earlier releases set a group on GCE to its minSize at each update."""
+        return self.cloud == "gce" and self.release >= (1, 32, 1)
 
     def is_listed(self, spec: Json) -> bool:
         """Whether the autoscaler add-on has the group in its list."""

@@ -47,6 +47,10 @@ class Inventory:
             instances |= dict.fromkeys(filter(None, (instance.name, item.get("nodeName"))), instance)
         return cls(stored, machines, instances)
 
+    @property
+    def specs(self) -> dict[str, Json]:
+        return {name: group["spec"] for name, group in self.stored.items()}
+
     def workers(self, nodes: Sequence[Node]) -> list[ListedMachine]:
         joined = {self._instance(node): node.name for node in nodes}
         instances = dict.fromkeys(self.instances.values())

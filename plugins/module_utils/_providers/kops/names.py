@@ -25,7 +25,7 @@ def machine_name(identifier: str) -> str:
 
 
 def belongs_to(name: str, group: str, cluster: str) -> bool:
-    others = (f"nodeupconfig-{group}", f"nodeupscript-{group}", f"{group}-NTHLifecycleHook")
+    others = (f"nodeupconfig-{group}", f"nodeupscript-{group}", f"{group}-NTHLifecycleHook", f"kops-warmpool-{group}")
     return name in (*others, f"{group}-{cluster}".replace(".", "-")) or (
         name != group and is_cloud_group(name, group, cluster)
     )

@@ -22,10 +22,10 @@ _PENDING, _CLEAN = "Must specify --yes to apply changes", "No changes need to be
 _RESOURCE = re.compile(r"  (\w+)/(\S.*)")
 _FIELD = re.compile(r"  \t(\w+) *(?:\t(.*))?")
 _CONTINUATION = re.compile(r"  \t {20}(?:\t(.*))?")
-_DELETION = re.compile(r"  (\w+) +(\S.*)")
+_DELETION = re.compile(r"  (\w[-\w]*) +(\S.*)")
 _INCONSISTENT = re.compile(r"   internal consistency error!|    (actual|expect|change): .*")
 # Other values may be user data or manifests, which hold secrets.
-_SHOWN_FIELDS = ("InstanceType", "MachineType", "MinSize", "MaxSize", "TargetSize")
+_SHOWN_FIELDS = ("InstanceType", "MachineType", "MinSize", "MaxSize", "TargetSize", "Capacity", "Count")
 
 
 class PreviewError(NodePoolError):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -24,17 +24,18 @@ from ..base import (
     Step,
     Waiting,
     deleted_meanwhile,
-    spec_changes,
 )
 from ..prediction import predicted_nodes
 from ..victims import Shrinks
 from .applier import Applier, objections
+from .balancers import left_without_targets
 from .cli import Kops
 from .groups import LIVE_FIELDS, Groups, bounds, taints, why_not_a_pool
 from .inventory import Inventory
 from .preview import PreviewError
 from .private import restored, withheld
 from .sorting import Sorter
+from .stored import differences
 
 _AUTOSCALER_TAG = "k8s.io/cluster-autoscaler/enabled"
 
@@ -47,12 +48,13 @@ class KopsProvider(Provider):
         self._applier = Applier(self._kops, context.run, context.consents)
         self._shrinks = Shrinks()
         self._latest: Inventory | None = None
+        self._deletions: dict[str, Callable[[], None]] = {}
         self._ending: dict[str, set[str]] = {}
         """The Nodes of deleted groups, which nothing else may tie to them any more."""
 
     @cached_property
     def _groups(self) -> Groups:
-        return Groups(self._kops.cluster()["spec"], self._direct)
+        return Groups(self._kops.cluster()["spec"], self._direct, self._kops.release)
 
     def pools(self, nodes: Sequence[Node]) -> dict[str, Pool]:
         now = self._look()
@@ -79,7 +81,7 @@ class KopsProvider(Provider):
         return self._shrinks.note(self._groups.designed(request, base), base)
 
     def changes(self, current: Pool, wanted: Pool) -> list[Change]:
-        changes = spec_changes(current.spec, wanted.spec, lambda path: path not in LIVE_FIELDS)
+        changes = differences(current.spec, wanted.spec)
         # By its machines, since a run may have been cut short between the state store and the cloud.
         if current.machines != wanted.size:
             changes.append(Change("size", current.machines, wanted.size))
@@ -106,21 +108,28 @@ class KopsProvider(Provider):
         if not self._direct:
             cause = "Terraform applies this cluster, so the run stops whenever there is something to apply."
             return [*findings, Finding("warning", "kops_terraform", "Cluster", cause, "Look for drift in its plan.")]
-        names = [pool.name for pool in (wanted, leaving) if pool]
-        sorter = Sorter(self._kops.name, (self._latest or self._look()).machines)
+        return findings + self._review_preview(wanted, leaving)
+
+    def _review_preview(self, wanted: Pool | None, leaving: Pool | None) -> list[Finding]:
+        now = self._latest or self._look()
+        findings: list[Finding] = []
         try:
-            preview = sorter.before(self._applier.preview(), *names)
+            entries = self._applier.preview()
         except PreviewError as error:
             cause, _sep, remedy = str(error).partition(" Nothing was applied. ")
-            return [*findings, Finding("blocked", "kops_preview", "Cluster", cause, remedy)]
+            return [Finding("blocked", "kops_preview", "Cluster", cause, remedy)]
+        if leaving:
+            specs = {leaving.name: leaving.spec} | ({wanted.name: wanted.spec} if wanted else {}) | now.specs
+            findings += left_without_targets(entries, self._kops.name, leaving.name, specs, declared_too=bool(wanted))
         if not wanted and leaving and not self._groups.is_listed(leaving.spec):
             return findings  # Its deletion applies no drift.
-        return findings + objections(sorter, preview, None if leaving else names[0])
+        names, sorter = [pool.name for pool in (wanted, leaving) if pool], Sorter(self._kops.name, now.machines)
+        return findings + objections(sorter, sorter.before(entries, *names), None if leaving else names[0])
 
     def _review_wanted(self, wanted: Pool, current: Pool | None) -> Iterator[Finding]:
         subject, version = f"Pool {wanted.name}", self._groups.version
-        if current and current.machines and current.size != wanted.size and self._groups.cloud == "gce":
-            cause = "On GCE kOps does not resize a group that exists."
+        if current and current.machines and current.size != wanted.size and self._groups.is_never_resized:
+            cause = "On GCE kOps does not resize a group that exists, from 1.32.1 on."
             yield Finding("blocked", "kops_resize", subject, cause, "Migrate to a new pool of that size.")
         if current:
             return
@@ -174,6 +183,8 @@ class KopsProvider(Provider):
         known.update(node.name for node in now.nodes_of(name, nodes))
         group = self._find(now, name)
         if group is None:
+            if self._direct:
+                self._applier.tidy(name, now)
             left = [node.name for node in nodes if node.name in known]
             return Waiting(f"instance group {name} is deleted, but not its Nodes {some(left)}") if left else Done()
         if not self._direct:
@@ -183,8 +194,10 @@ class KopsProvider(Provider):
             unlisted = merged(group, {"spec": {"autoscale": False}})
             if self._applier.apply(unlisted, now.stored, now.machines):
                 return Waiting(f"{name} has left the autoscaler's list")  # That took time: let the caller look again.
-        self._applier.preview()  # What cannot be read may be about this group.
-        self._kops.delete(name)
+        if name not in self._deletions:
+            self._deletions[name] = self._applier.prepare_deletion(name, now)
+            return Waiting(f"kOps has previewed the deletion of {name}")
+        self._deletions.pop(name)()
         return Waiting(f"kOps is deleting instance group {name}")
 
     def machines_gone(self, provider_ids: Sequence[str]) -> Step:
@@ -203,7 +216,7 @@ class KopsProvider(Provider):
             if self._applier.apply(group, now.stored, now.machines, shrinks=machines > size):
                 return Waiting(f"kOps is bringing instance group {name} to {size} machines")
         else:
-            is_stored = now.stored.get(name, {}).get("spec") == group["spec"]
+            is_stored = name in now.specs and not differences(now.specs[name], group["spec"])
             if not is_stored:
                 self._kops.store(group, is_new=name not in now.stored)
             if not is_stored or machines != size:

@@ -6,11 +6,14 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from .balancers import without_deferred
 from .names import belongs_to, is_cloud_group, mentions
 from .preview import Entry
 
 _PRIORITY = re.compile(r"[-+] +\d+:")
-_SIZE_FIELDS = {"MinSize", "MaxSize"}
+_SIZE_FIELDS = {"MinSize", "MaxSize", "TargetSize", "Capacity", "Count"}
+# On GCE, Azure and Scaleway. Each is the number of machines itself, which an update sets to minSize.
+_COUNT_FIELDS = {"InstanceGroupManager": "TargetSize", "VMScaleSet": "Capacity", "Instance": "Count"}
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Sorter:
         It is all drift, but for what a run that was cut short may have left in the state store for `group`: the group
         itself, or its sizes. For `also`, which a migration leaves, only its place in the autoscaler's list.
         """
-        entries = [entry for entry in entries if entry.action != "prune"]
+        entries = without_deferred(entries)
         names = [group, *filter(None, [also])]
         yours = [entry for entry in entries if any(self._left_by_us(entry, name, name == group) for name in names)]
         side_effects = [entry for entry in entries if self._only_lists(entry, names)]
@@ -44,9 +47,7 @@ class Sorter:
         """A preview after our write. What was drift stays so, even where our change has been mixed into it."""
         drifted = {(entry.kind, entry.name) for entry in before.drift}
         result = Sorted([], [], [])
-        for entry in entries:
-            if entry.action == "prune":
-                continue
+        for entry in without_deferred(entries):
             owner = self.owner(entry)
             is_drift = entry.action == "delete" or owner not in (None, group) or (entry.kind, entry.name) in drifted
             if is_drift:
@@ -56,6 +57,8 @@ class Sorter:
         return result
 
     def owner(self, entry: Entry) -> str | None:
+        if entry.kind in ("Instance", "ServerGroup") and entry.name in self.machines:  # Scaleway and Hetzner.
+            return entry.name
         return next((name for name in self.machines if belongs_to(entry.name, name, self.cluster)), None)
 
     def is_unbuilt(self, entries: Sequence[Entry], group: str) -> bool:
@@ -69,12 +72,16 @@ class Sorter:
 
     def shrunk_groups(self, entries: Sequence[Entry]) -> list[str]:
         """Those that would lose machines at once, undrained."""
-        shrunk = []
-        for entry in entries:
-            sizes = re.fullmatch(r" *\d+ -> (\d+)", " ".join(entry.fields.get("MaxSize", ())))
-            if sizes and (owner := self.owner(entry)) and int(sizes[1]) < self.machines[owner]:
-                shrunk.append(owner)
-        return shrunk
+        return list(dict.fromkeys(self.owner(entry) or entry.name for entry in entries if self._ends_machines(entry)))
+
+    def _ends_machines(self, entry: Entry) -> bool:
+        field = "MaxSize" if entry.kind == "AutoscalingGroup" else _COUNT_FIELDS.get(entry.kind, "")
+        if entry.action != "modify" or field not in entry.fields:
+            return False
+        if not (sizes := re.fullmatch(r" *(\d+) -> (\d+)", " ".join(entry.fields[field]))):
+            return True
+        owner = self.owner(entry)
+        return int(sizes[2]) < (self.machines[owner] if owner and field == "MaxSize" else int(sizes[1]))
 
     def _left_by_us(self, entry: Entry, group: str, with_sizes: bool) -> bool:
         if group not in self.machines or self.owner(entry) != group or entry.action == "delete":

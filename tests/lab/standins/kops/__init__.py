@@ -1,4 +1,4 @@
-"""kOps on AWS: a `kops` executable, a state store, and a cloud that ends machines at once and never drains."""
+"""kOps, by default on AWS: a `kops` executable, a state store, and a cloud that ends machines undrained."""
 
 import copy
 import datetime
@@ -17,6 +17,7 @@ from unittest import mock
 
 from lab.binaries import KUBERNETES_VERSION
 from lab.objects import is_tenant, node_of
+from lab.standins import system_workloads
 from lab.standins.base import MachineType, Pool, StandIn
 from lab.standins.kops import resources
 from lab.standins.kops.commands import Commands
@@ -30,6 +31,7 @@ TYPES = {
 }
 GROUP_LABEL = "kops.k8s.io/instancegroup"
 CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
+ROLES = {"Node": "node", "Master": "control-plane", "Bastion": "bastion"}
 ZONE = "eu-west-1a"
 WRITE = re.compile(r"(create|replace|delete) .*|update .*--yes.*")
 TICK_SECONDS = 0.1
@@ -44,10 +46,11 @@ class Kops(StandIn):
     small, large = "t3.large", "m5.2xlarge"
     name, state_store = "shop.k8s.local", "s3://lab-state"
 
-    def __init__(self, lab, minor=34, autoscaler=False, terraform=False, node_seconds=0.1):
+    def __init__(self, lab, minor=34, autoscaler=False, terraform=False, node_seconds=0.1, cloud="aws", patch=0):
         super().__init__(lab)
         self.minor, self.terraform, self.node_seconds = minor, terraform, node_seconds
-        spec = {"cloudProvider": "aws", "kubernetesVersion": KUBERNETES_VERSION}
+        self.patch = patch
+        spec = {"cloudProvider": cloud, "kubernetesVersion": KUBERNETES_VERSION}
         spec |= {
             "subnets": [{"name": ZONE, "zone": ZONE, "type": "Private"}],
             "clusterAutoscaler": {"enabled": autoscaler},
@@ -56,6 +59,9 @@ class Kops(StandIn):
         self.stored = {}  # the state store's instance groups
         self.cloud = {}  # what has been applied, by (type, name)
         self.doomed, self.deferred = [], []  # (type, item) that an update deletes at once, or only with --prune
+        self.attached = {}  # {group: {field of the autoscaling group: [balancers attached outside kOps]}}
+        self.reaches_api = True  # whether the cluster's public name answers, which it does not behind a tunnel
+        self.kubeconfig_seen = None
         self.lists_node_names = True
         self.listed_as = {}  # {group: the name under which its machines are listed}
         self.garble = str  # may change the text of each preview
@@ -122,6 +128,10 @@ class Kops(StandIn):
                 if spec["role"] == "Node"
             }
 
+    def demo_twist(self):
+        self.lab.apply(system_workloads.of_kops())
+        return {}
+
     def blind_spots(self, pool):
         unknown_name = {pool: f"{pool}_of_a_new_cloud"}
         return {
@@ -142,6 +152,46 @@ class Kops(StandIn):
     def applies(self):
         return sum(line.startswith("update") and "--yes" in line for line in self.commands)
 
+    @property
+    def cloud_provider(self):
+        return self.cluster["spec"]["cloudProvider"]
+
+    @property
+    def resizes_to_minimum(self):
+        return self.cloud_provider == "gce" and (self.minor, self.patch) < (32, 1)
+
+    def preview(self):
+        """Return the report of `kops update cluster`."""
+        actual, expected = copy.deepcopy(self.cloud), resources.derive(self.cluster, self.stored)
+        deferred = list(self.deferred)
+        for name, group in self._applied.items():
+            full = resources.cloud_name(self.cluster, group)
+            if (key := ("InstanceGroupManager", full)) in expected:
+                size = {"TargetSize": str(self._desired[name])}
+                actual[key] = size if self.resizes_to_minimum else expected[key]
+            for field, ids in self.attached.get(name, {}).items():
+                key = resources.BALANCER_FIELDS[field]
+                actual["AutoscalingGroup", full][field] = resources.balancers(
+                    {*ids, *resources.declared(group["spec"], key)}
+                )
+                if field == "TargetGroups":
+                    outside = set(ids) - set(resources.declared(self.stored[name]["spec"], key))
+                    deferred += [("autoscaling-elb-attachment", f"{full}:{arn}") for arn in sorted(outside)]
+        return resources.report(actual, expected, self.doomed, deferred, self.minor)
+
+    def listing(self, with_node_names):
+        """Return what `kops get instances` prints."""
+        listed = []
+        for name, group in self.stored.items():
+            cloud_name, roles = resources.cloud_name(self.cluster, group), [ROLES[group["spec"]["role"]]]
+            if self.cloud_provider == "digitalocean":
+                cloud_name, roles = f"{self.name}-{name}", None
+            for node, instance in self.instances.get(name, {}).items():
+                item = {"id": instance, "status": "UpToDate", "roles": roles, "internalIP": "", "externalIP": ""}
+                item |= {"instanceGroup": self.listed_as.get(name, cloud_name), "machineType": "", "state": ""}
+                listed.append(item | ({"nodeName": node} if with_node_names and self.lists_node_names else {}))
+        return listed
+
     def next_creation_time(self):
         start = datetime.datetime(2026, 1, 1) + datetime.timedelta(seconds=next(self._seconds))
         return f"{start.isoformat()}Z"
@@ -154,9 +204,13 @@ class Kops(StandIn):
             self.doomed = []
             for name, group in groups.items():
                 self._applied[name] = copy.deepcopy(group)
-                self._desired[name] = min(
-                    max(self._desired.get(name, 0), group["spec"]["minSize"]), group["spec"]["maxSize"]
-                )
+                low, high = group["spec"]["minSize"], group["spec"]["maxSize"]
+                if self.cloud_provider == "gce":
+                    self._desired[name] = low if self.resizes_to_minimum else self._desired.get(name, low)
+                else:
+                    self._desired[name] = min(max(self._desired.get(name, 0), low), high)
+                for field in ("LoadBalancers", *(["TargetGroups"] if self.minor < 29 else [])):
+                    self.attached.get(name, {}).pop(field, None)
 
     def autoscale(self, name):
         """Add a node as the autoscaler would. Return its name."""
@@ -168,10 +222,9 @@ class Kops(StandIn):
 
     def delete_group(self, name):
         with self._worker.busy:
-            for key in resources.derive(
-                {**self.cluster, "spec": {"kubernetesVersion": ""}}, {name: self.stored.pop(name)}
-            ):
-                self.cloud.pop(key, None)
+            for key in resources.derive(self.cluster, {name: self.stored.pop(name)}):
+                if "-addons-" not in key[1]:
+                    self.cloud.pop(key, None)
             self._applied.pop(name, None)
             self._desired.pop(name, None)
             for node in self.instances.pop(name, {}):
@@ -216,18 +269,31 @@ class Kops(StandIn):
 
     def _add_node(self, name):
         """Its labels are only what the spec says, as on AWS."""
-        spec, instance = self._applied[name]["spec"], f"i-{secrets.token_hex(8)}"
+        spec = self._applied[name]["spec"]
         is_worker, size = spec["role"] == "Node", TYPES[spec["machineType"]]
         texts = spec.get("taints", []) if is_worker else [f"{CONTROL_PLANE}=:NoSchedule"]
         taints = [dict(zip(("key", "value", "effect"), re.split("[=:]", text), strict=True)) for text in texts]
         labels = {"node-role.kubernetes.io/node" if is_worker else CONTROL_PLANE: "", **spec.get("nodeLabels", {})}
         labels["node.kubernetes.io/instance-type"] = spec["machineType"]
-        provider_id = f"aws:///{ZONE}/{instance}"
+        node, instance, provider_id = _identity(self.cloud_provider, name)
         self.lab.machines.add(
-            instance, labels, taints, cpu=size.cpu, memory=size.memory, zone=ZONE, provider_id=provider_id
+            node, labels, taints, cpu=size.cpu, memory=size.memory, zone=ZONE, provider_id=provider_id
         )
-        self.instances.setdefault(name, {})[instance] = instance
-        return instance
+        self.instances.setdefault(name, {})[node] = instance
+        return node
+
+
+def _identity(cloud, group):
+    """Return a new machine's Node name, its ID as kops lists it, and its provider ID."""
+    if cloud == "gce":
+        name = f"{group}-{secrets.token_hex(2)}"
+        link = f"https://www.googleapis.com/compute/v1/projects/shop/zones/{ZONE}/instances/{name}"
+        return name, link, f"gce://shop/{ZONE}/{name}"
+    if cloud == "digitalocean":
+        number = str(secrets.randbelow(10**9))
+        return f"droplet-{number}", number, f"digitalocean://{number}"
+    instance = f"i-{secrets.token_hex(8)}"
+    return instance, instance, f"aws:///{ZONE}/{instance}"
 
 
 class _Server(socketserver.ThreadingUnixStreamServer):

@@ -7,7 +7,6 @@ from lab.standins.kops import resources
 
 LOG = "I0101 12:00:00.000000    4242 executor.go:113] Tasks: 0 done / 97 total; 49 can run\n"
 FLAGS = {"--name", "--state", "--yes", "--create-kube-config", "--instance-group", "-o", "-f", "--target", "--out"}
-ROLES = {"Node": "node", "Master": "control-plane", "Bastion": "bastion"}
 
 
 class CommandError(Exception):
@@ -28,9 +27,10 @@ class Commands:
             else:
                 flags[name] = next(rest) if name in ("-o", "-f") else value or "true"
         try:
-            if unknown := flags.keys() - FLAGS:
+            if unknown := flags.keys() - FLAGS - {"--short", *(["--use-kubeconfig"] if self._kops.minor >= 34 else [])}:
                 raise CommandError(f"unknown flag: {unknown.pop()}")
-            if flags.get("--state") != self._kops.state_store or flags.get("--name") != self._kops.name:
+            is_found = (flags.get("--state"), flags.get("--name")) == (self._kops.state_store, self._kops.name)
+            if not is_found and words != ["version"]:
                 raise CommandError(f'cluster not found "{flags.get("--name")}"')
             command = getattr(self, f"_{words[0]}")
             return 0, command(words[1:], flags, given, environment), LOG
@@ -46,17 +46,16 @@ class Commands:
             return json.dumps(groups[0] if len(groups) == 1 else groups)
         if kops.minor < 22:
             return "\nID\tNODE-NAME\tSTATUS\n"
-        if f'"name": "{kops.name}"' not in Path(environment["KUBECONFIG"]).read_text():
-            raise CommandError(f'cannot load kubecfg settings for "{kops.name}"')
-        return json.dumps(
-            [
-                {"id": instance, "status": "UpToDate", "roles": [ROLES[group["spec"]["role"]]]}
-                | {"instanceGroup": kops.listed_as.get(name) or resources.cloud_name(kops.cluster, group)}
-                | ({"nodeName": node} if kops.lists_node_names else {})
-                for name, group in kops.stored.items()
-                for node, instance in kops.instances.get(name, {}).items()
-            ]
-        )
+        uses_kubeconfig = kops.minor < 31 or "--use-kubeconfig" in flags
+        if uses_kubeconfig:
+            kops.kubeconfig_seen = json.loads(Path(environment["KUBECONFIG"]).read_text())
+            if kops.name not in [item["name"] for item in kops.kubeconfig_seen["contexts"]]:
+                raise CommandError(f'cannot load kubecfg settings for "{kops.name}"')
+        return json.dumps(kops.listing(with_node_names=uses_kubeconfig or kops.reaches_api))
+
+    def _version(self, words, flags, given, environment):
+        release = f"1.{self._kops.minor}.{self._kops.patch}"
+        return f"{release}\n" if "--short" in flags else f"Client version: {release} (git-v{release})\n"
 
     def _create(self, words, flags, given, environment):
         group = json.loads(given)
@@ -78,6 +77,7 @@ class Commands:
     def _store(self, group):
         if group["spec"]["maxSize"] < group["spec"]["minSize"]:
             raise CommandError("spec.maxSize: Forbidden: maxSize must be greater than or equal to minSize.")
+        group["spec"] = resources.as_stored(group["spec"])
         group["metadata"].setdefault("creationTimestamp", self._kops.next_creation_time())
         self._kops.stored[group["metadata"]["name"]] = group
 
@@ -95,8 +95,7 @@ class Commands:
         if flags.get("--target") == "terraform":
             return "\nTerraform output has been placed into .\n"
         if "--yes" not in flags:
-            expected = resources.derive(kops.cluster, kops.stored)
-            return kops.garble(resources.report(kops.cloud, expected, kops.doomed, kops.deferred, kops.minor))
+            return kops.garble(kops.preview())
         kops.apply(flags["--instance-group"].split(",") if "--instance-group" in flags else None)
         if flags.get("--create-kube-config") != "false":
             Path(environment["KUBECONFIG"]).write_text("rewritten by kops\n")

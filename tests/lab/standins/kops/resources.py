@@ -3,13 +3,34 @@
 import difflib
 import hashlib
 import json
+import re
 
-SIZE_FIELDS = ("minSize", "maxSize", "autoscale", "autoscalePriority")
+BALANCER_FIELDS = {"TargetGroups": "targetGroupArn", "LoadBalancers": "loadBalancerName"}
 
 
 def cloud_name(cluster, group):
     name, cluster_name = group["metadata"]["name"], cluster["metadata"]["name"]
+    if cluster["spec"]["cloudProvider"] == "gce":
+        return f"a-{name}-{cluster_name}".replace(".", "-")
     return f"{name}.masters.{cluster_name}" if group["spec"]["role"] == "Master" else f"{name}.{cluster_name}"
+
+
+def as_stored(spec):
+    """Go leaves out empty lists and plain zeroes, and writes a duration in full."""
+    spec = {
+        key: value for key, value in spec.items() if value not in ([], "") and (key, value) != ("autoscalePriority", 0)
+    }
+    if hours := re.fullmatch(r"\d+h", spec.get("maxInstanceLifetime", "")):
+        spec["maxInstanceLifetime"] = f"{hours[0]}0m0s"
+    return spec
+
+
+def balancers(ids):
+    return f"[{', '.join(f'id:{item}' for item in sorted(ids))}]"
+
+
+def declared(spec, key):
+    return [item[key] for item in spec.get("externalLoadBalancers", ()) if key in item]
 
 
 def _digest(value):
@@ -23,7 +44,14 @@ def derive(cluster, groups):
         spec, full = group["spec"], cloud_name(cluster, group)
         settings = _digest([cluster["spec"]["kubernetesVersion"], spec.get("nodeLabels"), spec.get("taints")])
         scripts = "".join(item["content"] + "\n" for item in spec.get("additionalUserData", ()))
-        resources["AutoscalingGroup", full] = {"MinSize": str(spec["minSize"]), "MaxSize": str(spec["maxSize"])}
+        if cluster["spec"]["cloudProvider"] == "gce":
+            resources["InstanceGroupManager", full] = {"TargetSize": str(spec["minSize"])}
+        else:
+            sizes = {"MinSize": str(spec["minSize"]), "MaxSize": str(spec["maxSize"])}
+            attached = {field: balancers(declared(spec, key)) for field, key in BALANCER_FIELDS.items()}
+            resources["AutoscalingGroup", full] = sizes | attached
+        if spec.get("warmPool", {}).get("enableLifecycleHook"):
+            resources["AutoscalingLifecycleHook", f"kops-warmpool-{short}"] = {"HookName": "kops-warmpool"}
         resources["LaunchTemplate", full] = {
             "InstanceType": spec["machineType"],
             "UserData": f"#!/bin/bash\nNodeupConfigHash: {settings}\n{scripts}",
@@ -43,10 +71,17 @@ def derive(cluster, groups):
             for _, group in sorted(groups.items())
             if group["spec"]["role"] == "Node" and group["spec"].get("autoscale") is not False
         ]
+        if cluster["spec"]["clusterAutoscaler"].get("expander") == "priority":  # Even with `autoscale: false`.
+            ranked = [f"- {short}.{name}" for short, group in sorted(groups.items()) if "autoscale" in group["spec"]]
+            lines += ["priorities: |-", *(["0:", *ranked] if ranked else [])]
         manifest = "".join(f"        {line}\n" for line in [*lines, "- --v=4"])
         index = f"  - id: k8s-1.15\n    manifestHash: {_digest(manifest)}\n    name: cluster-autoscaler.addons.k8s.io\n"
         resources["ManagedFile", f"{name}-addons-cluster-autoscaler.addons.k8s.io-k8s-1.15"] = {"Contents": manifest}
         resources["ManagedFile", f"{name}-addons-bootstrap"] = {"Contents": index}
+    if roles := sorted({group["spec"]["iam"]["profile"] for group in groups.values() if "iam" in group["spec"]}):
+        resources["ManagedFile", f"{name}-addons-kops-controller.addons.k8s.io-k8s-1.16"] = {
+            "Contents": f"config.yaml: |\n  {json.dumps({'nodesRoles': roles})}\n"
+        }
     return resources
 
 
