@@ -47,6 +47,10 @@ def test_a_group_joins_in_parallel_under_the_lock_and_the_token_is_never_in_a_fi
     both_joining = threading.Barrier(2, look, timeout=200)
     kubeadm.hosts.before_join = lambda name: both_joining.wait()
     kubeadm.hosts.write(B, "version", "1.34.1")
+    # What an earlier cluster left: its pod bridge and range. On the other machine, that bridge is the uplink's.
+    left = [(A, "sys/class/net/cni0/brif/veth1a2b"), (A, "run/flannel/subnet.env"), (B, "sys/class/net/cni0/brif/eth0")]
+    for place in left:
+        kubeadm.hosts.write(*place)
     labels = {"node-role.kubernetes.io/worker": "", "rack": "7"}
     spec = {"group": "rack", "labels": labels, "taints": [TAINT]}
     hosts = {"one": {"ansible_host": A}, "two": {"ansible_host": B}}
@@ -57,6 +61,7 @@ def test_a_group_joins_in_parallel_under_the_lock_and_the_token_is_never_in_a_fi
     for node in lab.api.list("nodes"):
         assert node["metadata"]["labels"].items() >= {"node-pool": "gpu", **labels}.items()
         assert TAINT in node["spec"]["taints"]
+    assert [kubeadm.hosts.path(*place).exists() for place in left] == [False, False, True]
     look()
     assert (leaks, tokens(lab)) == ([], [])
     assert [bool(holder) for holder in holders] == [True, False]

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from lab.objects import merged
-from lab.standins import kubeadm_cluster
+from lab.standins import kubeadm_cluster, system_workloads
 from lab.standins.base import Pool
 from lab.standins.kubeadm_hosts import SimulatedHosts
 from lab.standins.metal import TYPE_LABEL, Metal, name_of
@@ -77,6 +77,10 @@ class Kubeadm(Metal):
         task = super().pool_task(name, size, **options)
         request = merged(task["bluegreen.nodepool.node_pool"], {"use_variables": None})
         return {"import_role": {"name": "bluegreen.nodepool.manage_pool"}, "vars": {"nodepool_request": request}}
+
+    def demo_twist(self):
+        self.lab.apply(system_workloads.of_kubeadm())
+        return {}
 
     def environment(self):
         return self.hosts.environment()

@@ -27,6 +27,7 @@ exec env -i LAB_HOST="$PWD" HOME="$PWD" PATH={directory}/bin:/usr/bin:/bin PYTHO
 """
 SUDO = '#!/bin/sh\nwhile [ "$1" != /bin/sh ]; do shift; done\nexec "$@"\n'
 KUBELET = '#!/bin/sh\necho "Kubernetes v$(cat "$LAB_HOST/version")"\n'
+IP = '#!/bin/sh\n[ "$1 $2" = "link delete" ] && rm -r "${LAB_HOST:?}/sys/class/net/${3:?}"\n'
 CA_FILE, KUBELET_CONF = "etc/kubernetes/pki/ca.crt", "etc/kubernetes/kubelet.conf"
 RUNTIME = "run/containerd/containerd.sock"
 KUBELET_SETTINGS = {"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}
@@ -44,6 +45,7 @@ class SimulatedHosts:
         self._ssh = write_script(directory / "ssh", SSH.format(directory=directory, python_path=python_path))
         write_script(directory / "bin/sudo", SUDO)
         write_script(directory / "bin/kubelet", KUBELET)
+        write_script(directory / "bin/ip", IP)
         self._kubeadm = Program(lab, directory / "bin/kubeadm", self._run_kubeadm)
         (directory / "by-address").mkdir()
 

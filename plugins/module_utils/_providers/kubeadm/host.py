@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 from ..._errors import NodePoolError
+from . import pod_network
 
 KUBELET_CONF = "/etc/kubernetes/kubelet.conf"
 CA_FILE = "/etc/kubernetes/pki/ca.crt"
@@ -183,6 +184,7 @@ class Host:
     def _join(self, kubeadm_version: str) -> None:
         if _read(CA_FILE):  # An earlier join got halfway, and kubeadm would trip over what it left.
             self._reset()
+        pod_network.clear(self._run, self._find)  # Whoever reset it may have left that.
         with file_in_memory() as file:
             json.dump(join_configuration(self._options, kubeadm_version), file)
             file.flush()
@@ -193,6 +195,7 @@ class Host:
         self._kubeadm(
             "reset", "--force", *(["--cri-socket", "unix://" + runtime.replace("unix://", "")] if runtime else [])
         )
+        pod_network.clear(self._run, self._find)
 
     def _kubeadm(self, *arguments: str) -> None:
         status, stdout, stderr = self._run([self._find("kubeadm"), *arguments], data="", expand_user_and_vars=False)

@@ -5,7 +5,7 @@ import os
 import socket
 
 ROOT = os.environ["LAB_HOST"]
-OWN = ("/etc/kubernetes/", "/etc/machine-id", "/proc/net/", "/run/", "/sys/class/dmi/", "/var/run/")
+OWN = ("/etc/cni/", "/etc/kubernetes/", "/etc/machine-id", "/proc/net/", "/run/", "/sys/class/", "/var/run/")
 
 
 def moved(path):
@@ -19,6 +19,8 @@ def redirect(owner, name):
 
 redirect(builtins, "open")
 redirect(os.path, "exists")
+redirect(os, "listdir")
+redirect(os, "remove")
 socket.gethostname = lambda: os.path.basename(ROOT)
 # A runtime answers where its socket's path exists.
 socket.socket.connect_ex = lambda self, path: 0 if os.path.exists(path) else 2
