@@ -1,4 +1,9 @@
 ---
+minor_changes:
+  - The new provider ``external`` empties pools that something else makes, named by a node label. The inventory plugin
+    detects it, and has the option ``external_label``.
+  - With ``manage_pools`` off, a migration names the nodes that it has found empty, and ``fleet_status`` shows a pool that
+    awaits its removal in place of stuck cordons.
 bugfixes:
   - A kubeconfig's ``as``, ``as-uid``, ``as-groups`` and ``as-user-extra`` are honoured. A run used to act as the user
     behind them, so the impersonated user now needs the roles of ``docs/permissions.md``.

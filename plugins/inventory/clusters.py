@@ -46,6 +46,11 @@ options:
     description: Ask each cluster who runs its pools. With this and O(nodes) off, no cluster is contacted.
     type: bool
     default: true
+  external_label:
+    description:
+      - The node label that names pools, on clusters that no other provider runs. Those whose nodes have it get the
+        provider V(external) and C(nodepool_external). Well-known labels are detected without it.
+    type: str
   nodes:
     description:
       - Also make each node a host C(NODE.CLUSTER), in the groups C(nodes), C(CLUSTER_nodes) and C(CLUSTER_pool_POOL).
@@ -75,15 +80,15 @@ from typing import Any
 
 from ansible.errors import AnsibleParserError
 from ansible.plugins.inventory import BaseInventoryPlugin, Cacheable, Constructable
-from ansible.utils.unsafe_proxy import wrap_var
 
 from ..module_utils._errors import NodePoolError
 from ..module_utils._files import is_path
 from ..module_utils._kube.client import KubeClient
 from ..module_utils._kube.connection import connection_from, read_kubeconfig
 from ..module_utils._run import Run
-from ..module_utils._values import Json, one_line, some
+from ..module_utils._values import Json, digest, one_line, some
 from ..plugin_utils._discovery import discover
+from ..plugin_utils._untrusted import untrusted
 
 _GCLOUD_CONTEXT = re.compile(r"gke_(?P<project>[^_]+)_(?P<location>[^_]+)_(?P<cluster>[^_]+)")
 _PATIENCE = 10.0
@@ -139,15 +144,15 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
 
     def _found(self, config: Json, contexts: list[str], path: str, use_cache: bool) -> dict[str, Json]:
         """What each cluster shows. One that does not answer is not cached, and so is asked again next time."""
-        with_nodes = self.get_option("nodes")
+        with_nodes, label = self.get_option("nodes"), (self.get_option("external_label") or "").strip()
         if not (with_nodes or self.get_option("detect_provider")):
             return {}
-        key = f"{self.get_cache_key(path)}_{'nodes' if with_nodes else 'clusters'}"
+        key = f"{self.get_cache_key(path)}_{'nodes' if with_nodes else 'clusters'}{digest(label) if label else ''}"
         caching = self.get_option("cache")
         found = dict(self._cache.get(key) or {}) if caching and use_cache else {}
         missing = [context for context in contexts if context not in found]
         with tempfile.TemporaryDirectory() as keys, ThreadPoolExecutor(_CLUSTERS_AT_ONCE) as executor:
-            answers = list(executor.map(lambda context: _ask(config, context, keys, with_nodes), missing))
+            answers = list(executor.map(lambda context: _ask(config, context, keys, with_nodes, label), missing))
         for context, answer in zip(missing, answers, strict=True):
             if isinstance(answer, str):
                 self.display.warning(f"Context {one_line(context)} gave no provider and no nodes: {answer}")
@@ -161,6 +166,8 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
         """A path from the environment is left to it: AWX stores these variables, and gives each job another path."""
         variables: Json = {"nodepool_context": context} | ({"nodepool_kubeconfig": kubeconfig} if kubeconfig else {})
         groups = ["clusters"]
+        if "warning" in found:
+            self.display.warning(f"Context {one_line(context)} gave no pools: {found['warning']}")
         if self.get_option("detect_provider"):
             named = _GCLOUD_CONTEXT.fullmatch(context)
             if provider := found.get("provider") or (named and "gke"):
@@ -168,6 +175,8 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
                 groups.append(f"{provider}_clusters")
             if named and provider == "gke":
                 variables["nodepool_gke"] = named.groupdict()
+            if "external" in found:
+                variables["nodepool_external"] = found["external"]
         self._add(host, variables, groups)
         for node in found.get("nodes", ()):
             own = {f"k8s_{key}": value for key, value in node.items() if key != "address"}
@@ -179,18 +188,18 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
         for group in groups:
             self.inventory.add_host(host, self.inventory.add_group(re.sub(r"\W|^(?=\d)", "_", group)))
         for name, value in variables.items():
-            self.inventory.set_variable(host, name, wrap_var(value))
+            self.inventory.set_variable(host, name, untrusted(value))
         strict = self.get_option("strict")
         self._set_composite_vars(self.get_option("compose"), variables, host, strict)
         self._add_host_to_composed_groups(self.get_option("groups"), variables, host, strict)
         self._add_host_to_keyed_groups(self.get_option("keyed_groups"), variables, host, strict)
 
 
-def _ask(config: Json, context: str, keys: str, with_nodes: bool) -> Json | str:
+def _ask(config: Json, context: str, keys: str, with_nodes: bool, label: str) -> Json | str:
     """What the cluster shows, or why it shows nothing."""
     run = Run(read_only=True)
     try:
         connection = connection_from({"kubeconfig": config, "context": context}, run.secrets, keys)
-        return discover(KubeClient(connection, run, _PATIENCE), with_nodes)
+        return discover(KubeClient(connection, run, _PATIENCE), with_nodes, label)
     except NodePoolError as error:
         return one_line(run.masked(str(error)))

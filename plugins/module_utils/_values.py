@@ -66,6 +66,12 @@ def parse_choice(value: object, choices: Iterable[str], option: str) -> str:
     return text
 
 
+def release(version: str | None) -> tuple[int, ...]:
+    """The numbers of a Kubernetes version, for comparing; none if it is no version."""
+    found = re.match(r"v?(\d{1,6})\.(\d{1,6})(?:\.(\d{1,6}))?", version or "")
+    return tuple(int(part) for part in found.groups() if part) if found else ()
+
+
 def suggestion(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """A sentence that names the nearest known name, or nothing."""
     nearest = difflib.get_close_matches(name, list(known), n=1, cutoff=cutoff)

@@ -65,6 +65,11 @@ migrations:
   returned: success
   type: list
   elements: dict
+emptied:
+  description: Pools that a finished migration has left empty, for their owner to remove.
+  returned: success
+  type: list
+  elements: str
 maintenance:
   description: How many nodes have which revision of maintenance; empty if there has been none.
   returned: success

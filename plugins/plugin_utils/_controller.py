@@ -9,11 +9,10 @@ from pathlib import Path
 
 from ansible.plugins.action import ActionBase
 from ansible.plugins.loader import connection_loader
-from ansible.release import __version__ as core_version
-from ansible.utils.unsafe_proxy import wrap_var
 from ansible.utils.vars import load_extra_vars
 
 from ..module_utils._values import Json, to_json
+from ._untrusted import TRUSTS_ALL_TEXT, untrusted
 from ._variables import templated
 
 _COLLECTION = Path(__file__).parents[2]
@@ -51,6 +50,6 @@ class ControllerAction(ActionBase):
             f"{self._compute_environment_string()} {command}",
             in_data=to_json({"ANSIBLE_MODULE_ARGS": arguments}).encode(),
         )
-        if core_version.startswith("2.18."):
-            return dict(wrap_var(self._parse_returned_data(ended)))
+        if TRUSTS_ALL_TEXT:
+            return dict(untrusted(self._parse_returned_data(ended)))
         return dict(self._parse_returned_data(ended, "legacy"))

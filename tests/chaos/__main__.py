@@ -6,7 +6,7 @@ import time
 import traceback
 
 from lab import Lab
-from lab.standins import STAND_INS
+from lab.standins import EVERY_STAND_IN
 
 from chaos.cuts import SIDES, Cut
 from chaos.trial import PLAYBOOKS, trial
@@ -68,7 +68,7 @@ class Campaign:
 
 def main():
     parser = argparse.ArgumentParser(prog="make chaos")
-    parser.add_argument("provider", metavar="PROVIDER", choices=sorted(STAND_INS))
+    parser.add_argument("provider", metavar="PROVIDER", choices=sorted(EVERY_STAND_IN))
     parser.add_argument("--stride", type=int, default=2, help="one migration is cut at every so many writes")
     parser.add_argument("--seeds", type=int, default=4, help="the number of runs on a bad network")
     parser.add_argument("--only", choices=list(PLAYBOOKS), help="leave out the other")

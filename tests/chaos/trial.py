@@ -25,6 +25,8 @@ class Trial:
             statefulset("db", 2),
             budget("db", max_unavailable=1),
         )
+        if not provider.is_writable:
+            provider.seed_pool(self.variables["nodepool_green"], 2, provider.large)
         self.start = state_of(lab, provider)
         if course == "rollback":
             lab.playbook(PLAYBOOKS["migration"], self.variables | {"nodepool_stop_after": "drain"}).succeeded()
@@ -51,6 +53,8 @@ class Trial:
         """Return the end state, once it has passed. A rollback must end where the cluster began."""
         lab = self.lab
         expected = self.start if self.course == "rollback" else expected
+        if self.course == "migration" and not self.provider.is_writable:
+            self.provider.remove_pool(self.variables["nodepool_blue"])
 
         def faults():
             state = state_of(lab, self.provider)

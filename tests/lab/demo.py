@@ -9,7 +9,7 @@ import yaml
 from lab import Lab, charts
 from lab.manifests import deployment, service, statefulset
 from lab.runs import HOST
-from lab.standins import STAND_INS, stand_in
+from lab.standins import EVERY_STAND_IN, stand_in
 
 WORKLOADS = {"redis": 6, "web": 3}
 DEMO_OPTIONS = {"gke": {"regional": True}}
@@ -66,6 +66,11 @@ def demonstrate(lab, provider, variables):
     if lab.start_playbook("migrate-pool.yml", variables).follow().rc:
         sys.exit("The migration failed.")
 
+    if not provider.is_writable:
+        run_again(lab, provider, variables)
+        heading("The pools' owner removes blue, and drains nothing")
+        provider.remove_pool(variables["nodepool_blue"])
+
     heading("After")
     show_pools(lab, provider)
     heading("The referee, who watched the pods")
@@ -76,6 +81,10 @@ def demonstrate(lab, provider, variables):
     if provider.demo_gaps:
         print(f"The cloud's own {' and '.join(provider.demo_gaps)} have one pod each, and restarted as planned.")
 
+    run_again(lab, provider, variables)
+
+
+def run_again(lab, provider, variables):
     heading("The same command again")
     lab.audit.mark()
     provider_writes = provider.writes
@@ -123,7 +132,7 @@ def stay(lab, provider, variables):
 
 def main():
     parser = argparse.ArgumentParser(prog="make demo")
-    parser.add_argument("provider", metavar="PROVIDER", choices=sorted(STAND_INS))
+    parser.add_argument("provider", metavar="PROVIDER", choices=sorted(EVERY_STAND_IN))
     parser.add_argument("--stay", action="store_true", help="leave the cluster up instead of migrating it")
     parser.add_argument("--charts", metavar="DIRECTORY", help="migrate the manifests in it instead")
     options = parser.parse_args()

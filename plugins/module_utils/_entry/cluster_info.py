@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
-from .._drain.marks import Mark, marks_on
+from .._drain.marks import Mark, marks_of, marks_on
 from .._errors import InputError
 from .._kube import kinds
 from .._kube.client import ApiError
@@ -80,6 +80,7 @@ def attention(status: Json, resting: Collection[str] = ()) -> Iterator[str]:
     else:
         yield from _listed("detached pod", status["detached_pods"])
         yield from _listed("stuck cordon", [name for name in status["our_cordons"] if name not in resting])
+    yield from (f"pool {name} was emptied, and awaits its removal" for name in status["emptied"])
     yield from _listed("foreign cordon", status["other_cordons"])
     yield from _listed("unready node", status["not_ready"])
     if status["skew"] < 0:
@@ -104,10 +105,15 @@ def _on_record(session: Session, nodes: Sequence[Node]) -> tuple[Json, dict[str,
     A damaged record is something to report, and no reason to report nothing else.
     """
     namespace, listed, resting = session.settings.namespace, {}, set[str]()
-    fields: Json = {"unfinished": [], "migrations": [], "maintenance": {}}
+    fields: Json = {"unfinished": [], "migrations": [], "maintenance": {}, "emptied": []}
     try:
         refuse_missing_namespace(session)
-        for record in (record for record in Records(session.kube, namespace).all() if not record.finished):
+        for record in Records(session.kube, namespace).all():
+            if record.finished:
+                if left := [node.name for node in nodes if marks_of(node).owners.get(Mark.CORDON) == record.owner]:
+                    fields["emptied"].append(record.blue)
+                    resting.update(left)
+                continue
             is_soaking = record.state == "running" and record.soak_until > time.time()
             soak = f"; the soak ends at {format_time(record.soak_until)}" if is_soaking else ""
             fields["unfinished"].append(f"migration of {record.describe()}{soak}")

@@ -12,6 +12,7 @@ from .._migration.migration import Call, Request
 from .._operations.fleet_job import Window
 from .._options.reader import Options
 from .._providers.base import PoolRequest
+from .._providers.registry import PROVIDERS
 from .._session import Session
 from .._values import Json, one_line
 from .safeguards import health_rules, window_of
@@ -52,12 +53,13 @@ def _request(session: Session, options: Options, needs_pools: bool) -> Request:
         raise InputError(f"Blue and green are both {blue!r}. Give {options.label('green')} a new name.")
     auto_size = str(options["size"]).strip().lower() == "auto"
     size = None if options["size"] is None or auto_size else options.at_least("size", 1)
+    provider = PROVIDERS.get(options["provider"])
     return Request(
         blue=blue,
         green=PoolRequest(green, size, options["machine_type"], options["version"], options["green_spec"]),
         auto_size=auto_size,
         headroom=_percentage(options["headroom"], options.label("headroom")),
-        managed=options["manage_pools"],
+        managed=options["manage_pools"] and (provider is None or provider.writes_pools),
         soak=None if options["soak"] is None else options.duration("soak"),
         stop_after=options["stop_after"],
         on_failure=options["on_failure"],

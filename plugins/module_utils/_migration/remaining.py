@@ -41,7 +41,8 @@ def remaining_steps(migration: Migration) -> RemainingSteps | None:
         )  # An illegal name is the likelier slip.
         raise InputError(f"{no_such_pool(migration.blue, pools)} Correct {migration.session.label('blue')}.")
     if green is None and not request.managed:
-        raise InputError(f"{no_such_pool(migration.green, pools)} With manage_pools off, create green first.")
+        refuse_other_group(migration.provider, migration.green)
+        raise InputError(f"{no_such_pool(migration.green, pools)} This run writes no pool, so create green first.")
     wanted = adopted(migration, green) if green else migration.provider.design(request.green, blue)
     if blue is None and migration.stored is None:
         raise InputError(

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from .._drain.marks import SHIELDS
+from .._drain.marks import SHIELDS, Mark
+from .._errors import NodePoolError
 from .._findings import Consents
 from .._kube import kinds
 from .._kube.objects import Node
@@ -13,6 +14,7 @@ from .._kube.snapshot import Snapshot
 from .._operations.remove import Target, remove_nodes
 from .._operations.steps import NeedsHelpError
 from .._providers.base import RunTasks
+from .._values import some
 from .._workloads.policy import Policy
 from .drain import drain
 from .migration import Migration
@@ -31,9 +33,25 @@ def retire(migration: Migration) -> None:
         policy = replace(migration.policy, consents=Consents(migration.policy.consents.entries + stranded))
         target = Target(migration.blue, batch.nodes)
         give_up_nodes(migration, target, policy, lambda: _drain_and_soak_again(migration), migration.request.managed)
+    if not migration.request.managed:
+        _vouch_for_blue(migration)
     record.notes.removing, record.notes.irrevocable = [], False
     if record.batch == len(record.batches) - 1:
         migration.marker.apply(migration.cluster.read_afresh([kinds.NODES]).nodes, lift=SHIELDS)
+
+
+def _vouch_for_blue(migration: Migration) -> None:
+    """Its owner removes machines and not labels, so it matters which nodes were looked at."""
+    snapshot = migration.cluster.snapshot()
+    seen = [node.name for node in migration.nodes_of(migration.blue, snapshot)]
+    closed = (node.name for node in snapshot.nodes if Mark.CORDON in migration.marker.ours(node))
+    if strays := [name for name in closed if name not in seen]:
+        raise NodePoolError(
+            f"{some(strays)} no longer counts as part of pool {migration.blue}, so nothing vouches for what would end "
+            "with it. Restore its pool label before you go on."
+        )
+    if seen:
+        migration.run.say(f"nothing would end with {some(seen, 20)}, but for what a consent names")
 
 
 def _drain_and_soak_again(migration: Migration) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
@@ -18,6 +17,7 @@ from .._plan.planner import PLAN_KINDS
 from .._plan.unused import unused_findings
 from .._providers.base import Intent, Permission
 from .._session import Session
+from .._values import release
 from .._workloads.app_status import resource_kinds
 from .._workloads.policy import Policy
 from .exclusive import refuse_missing_namespace
@@ -69,6 +69,9 @@ def review(session: Session, intent: Intent) -> list[Finding]:
     findings = list(map(session.consents.applied_to, (*session.provider.review(intent), *_downgrade(intent))))
     findings += unmapped_ahead(session.provider, intent)
     wanted = intent.wanted
+    if not intent.managed:  # No provider has vouched that these nodes can be closed and reopened.
+        names = [node.name for pool in (intent.leaving, wanted) if pool for node in pool.nodes]
+        findings += cordon_findings(session, names, must_return=True)
     current = intent.pools.get(wanted.name) if wanted and intent.managed else None
     if not (wanted and current and current.nodes and session.provider.changes(current, wanted)):
         return findings
@@ -89,16 +92,11 @@ def _downgrade(intent: Intent) -> Iterator[Finding]:
         return
     # A cloud may know the pool's version by an alias, or not at all.
     known = (base.version or "", *(node.kubelet_version for node in base.nodes))
-    asked, present = _release(wanted.version), next(filter(_release, known), "")
-    if asked and asked < _release(present)[: len(asked)]:
+    asked, present = release(wanted.version), next(filter(release, known), "")
+    if asked and asked < release(present)[: len(asked)]:
         cause = f"Its version, {wanted.version}, is lower than the {present} of pool {base.name}."
         remedy = "Raise the version, or leave it out to keep the pool's."
         yield Finding("blocked", "downgrade", f"Pool {wanted.name}", cause, remedy, "downgrade")
-
-
-def _release(version: str | None) -> tuple[int, ...]:
-    found = re.match(r"v?(\d{1,6})\.(\d{1,6})(?:\.(\d{1,6}))?", version or "")
-    return tuple(int(part) for part in found.groups() if part) if found else ()
 
 
 def _template(node: Node) -> Node:

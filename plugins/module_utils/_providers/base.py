@@ -262,6 +262,8 @@ class Registration:
     runs: Callable[[KubeClient, Sequence[Node]], bool] | None = None
     """Whether it runs this cluster, if a pool label alone does not prove that."""
     managed_nodes: Callable[[Cluster], ManagedNodes | None] | None = None
+    writes_pools: bool = True
+    """If not, every migration is as with `manage_pools` off."""
 
 
 def deleted_meanwhile(name: str) -> InputError:

@@ -12,11 +12,13 @@ STAND_INS = {
     "magnum": "lab.standins.magnum:Magnum",
     "ovh": "lab.standins.ovh:Ovh",
 }
+# With those whose pools the product cannot write.
+EVERY_STAND_IN = STAND_INS | {"external": "lab.standins.external:External"}
 
-__all__ = ["STAND_INS", "MachineType", "Pool", "StandIn", "stand_in"]
+__all__ = ["EVERY_STAND_IN", "STAND_INS", "MachineType", "Pool", "StandIn", "stand_in"]
 
 
 def stand_in(provider, lab, **options):
     """Return a provider's stand-in, to be used as a context manager."""
-    module, _, name = STAND_INS[provider].partition(":")
+    module, _, name = EVERY_STAND_IN[provider].partition(":")
     return getattr(importlib.import_module(module), name)(lab, **options)

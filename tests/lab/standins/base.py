@@ -26,6 +26,7 @@ class StandIn(ABC):
     provider: str  # the value of `nodepool_provider`
     small: str  # machine types
     large: str
+    is_writable = True  # whether the product makes and removes its pools
     autoscales = True  # whether `seed_pool` takes `autoscaling`
     lists_machines = False  # whether the provider can list a pool's machines, and not just count them
     demo_storage = "lab"  # the class of the demo's claims
