@@ -1,5 +1,6 @@
 ---
 # Needs the awx.awx collection, and CONTROLLER_HOST with CONTROLLER_OAUTH_TOKEN in the environment.
+# Behind the gateway of Ansible Automation Platform 2.5, also CONTROLLER_OPTIONAL_API_URLPATTERN_PREFIX=/api/controller/.
 - name: Configure AWX for node pools
   hosts: localhost
   gather_facts: false
@@ -37,6 +38,7 @@
       loop_control:
         label: "{{ item.name }}"
 
+    # With no update on launch, so that a plan and the job after its approval run the same commit.
     - name: Create the project
       awx.awx.project:
         name: "{{ controller_prefix }} project"
@@ -44,6 +46,7 @@
         scm_type: git
         scm_url: "{{ controller_scm_url }}"
         scm_branch: "{{ controller_scm_branch }}"
+        scm_update_on_launch: false
         credential: "{{ controller_scm_credential | default(omit, true) }}"
 
     - name: Create the job templates
