@@ -71,10 +71,12 @@ class Referee:
         return [name for name, score in self.report().items() if score.dark_seconds > 0]
 
     def table(self):
-        rows = [f"{'workload':<20} serving  fewest  dark seconds  pod starts  killed with node"]
-        for name, score in self.report().items():
+        report = self.report()
+        width = max([20, *map(len, report)])
+        rows = [f"{'workload':<{width}} serving  fewest  dark seconds  pod starts  killed with node"]
+        for name, score in report.items():
             counts = f"{score.serving:>7}  {score.fewest:>6}  {score.dark_seconds:>12.1f}  {score.starts:>10}"
-            rows.append(f"{name:<20} {counts}  {len(score.killed):>16}")
+            rows.append(f"{name:<{width}} {counts}  {len(score.killed):>16}")
         return "\n".join(rows)
 
     def node_removed(self, pods):
