@@ -1,9 +1,15 @@
-"""What a user's gates read, on loopback: a health page, and Prometheus's instant query."""
+"""What a user's gates read, on loopback: a page and a query that a test steers, and the real Prometheus."""
 
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
+
+import urllib3
+
+from lab import binaries
+from lab.processes import Processes
+from lab.waiting import wait_for
 
 
 class GateSource:
@@ -35,6 +41,47 @@ class GateSource:
         self.queries += parse_qs(url.query)["query"]
         result = [{"metric": {}, "value": [1700000000, str(value)]} for value in self.values]
         return 200, json.dumps({"status": "success", "data": {"resultType": "vector", "result": result}})
+
+
+class Prometheus:
+    """The real one, under a path as behind an ingress. It scrapes `metrics`, and has an alert for each of `rules`."""
+
+    def __init__(self, rules):
+        """Each rule is as in a rule file."""
+        self._rules = rules
+
+    def __enter__(self):
+        self._processes, self._target = Processes(), GateSource().__enter__()
+        self.export("")
+        directory, port = self._processes.directory, self._processes.free_port()
+        self.url = f"http://127.0.0.1:{port}/prometheus"
+        job = {"job_name": "shop", "static_configs": [{"targets": [self._target.url.removeprefix("http://")]}]}
+        pace = {"scrape_interval": "500ms", "evaluation_interval": "500ms"}
+        configuration = {"global": pace, "rule_files": ["rules.json"], "scrape_configs": [job]}
+        (directory / "rules.json").write_text(json.dumps({"groups": [{"name": "shop", "rules": self._rules}]}))
+        (directory / "prometheus.json").write_text(json.dumps(configuration))
+        flags = ["--config.file=prometheus.json", f"--web.listen-address=127.0.0.1:{port}"]
+        program = binaries.install("prometheus", ["prometheus"]) / "prometheus"
+        self._processes.start("prometheus", [program, *flags, f"--web.external-url={self.url}"], cwd=directory, env={})
+        self.wait_until("up == 1")
+        return self
+
+    def __exit__(self, *exception):
+        self._processes.close()
+        self._target.__exit__()
+
+    def export(self, metrics):
+        self._target.reply = 200, f"{metrics}\n"
+
+    def wait_until(self, query):
+        def holds():
+            try:
+                reply = urllib3.request("GET", f"{self.url}/api/v1/query", fields={"query": query}, retries=False)
+            except urllib3.exceptions.HTTPError:
+                return False
+            return reply.status == 200 and reply.json()["data"]["result"]
+
+        wait_for(holds, lambda: f"{query}; Prometheus says {self._processes.log('prometheus').read_text()[-1500:]}")
 
 
 class _Handler(BaseHTTPRequestHandler):

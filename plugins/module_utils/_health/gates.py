@@ -1,4 +1,4 @@
-"""The user's own gates: HTTP checks, and PromQL queries with a threshold."""
+"""The user's own gates: HTTP checks, PromQL queries with a threshold, and firing alerts."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ from urllib.parse import urlencode, urljoin, urlsplit
 
 from .._errors import InputError
 from .._secrets import hidden
-from .._values import Json, one_line, parse_duration
+from .._values import Json, one_line, parse_duration, some
+from .alerts import alerts_query
 
 MAX_REPLY_BYTES = 8 * 1024 * 1024
 _TIMEOUT = 10
@@ -45,6 +46,8 @@ class Gate:
     options: Json
     interval: float
     grace: float
+    query: str
+    """Empty for a page."""
 
     @classmethod
     def parse(cls, options: Json, secrets: set[str]) -> Gate:
@@ -56,6 +59,7 @@ class Gate:
         hidden({"gates": [{"url": options["url"]}]}, secrets)
         if url.scheme not in ("http", "https") or not url.hostname:
             raise InputError(f"The url of gate {name!r} is not an http or https address. Correct it.")
+        query = _query(options)
         if bool(options["query"]) != (options["min"] is not None or options["max"] is not None):
             raise InputError(f"Gate {name!r} needs both a query and a min or max, or neither. Add what is missing.")
         if None not in (options["min"], options["max"]) and options["min"] > options["max"]:
@@ -66,16 +70,17 @@ class Gate:
             if not (value.isprintable() and value.isascii()):
                 raise InputError(f"The header {key} of gate {name!r} is not one line of ASCII. Correct it.")
         interval, grace = (parse_duration(options[key], f"{key} of gate {name!r}") for key in ("interval", "grace"))
-        return cls(name, options, max(interval, 0.2), grace)
+        return cls(name, options, max(interval, 0.2), grace, query)
 
     def read(self) -> Reading:
         from ansible.module_utils.urls import ConnectionError as UrlError
 
         options, url = self.options, self.options["url"]
-        if options["query"]:
-            url = (
-                f"{url.rstrip('/').removesuffix('/api/v1/query')}/api/v1/query?{urlencode({'query': options['query']})}"
-            )
+        if self.query:
+            parts = urlsplit(url)
+            path = f"{parts.path.rstrip('/').removesuffix('/api/v1/query')}/api/v1/query"
+            parameters = "&".join(filter(None, (parts.query, urlencode({"query": self.query}))))
+            url = parts._replace(path=path, query=parameters, fragment="").geturl()
         try:
             reply = self._get(url, _headers(options))
             for _attempt in range(_MOST_REDIRECTS):
@@ -91,7 +96,7 @@ class Gate:
             # That error quotes the query, which may hold a token.
             cause = "its url is malformed" if isinstance(error, InvalidURL) else getattr(error, "reason", error)
             return Reading(f"gets no answer ({one_line(cause, 120)})", has_data=False)
-        return self._judge_query(status, body) if options["query"] else self._judge_page(status, body)
+        return self._judge_query(status, body) if self.query else self._judge_page(status, body)
 
     def _get(self, url: str, headers: dict[str, str]) -> Any:
         from ansible.module_utils.urls import open_url
@@ -125,6 +130,8 @@ class Gate:
             result = answer["data"]["result"]
             samples = [result] if answer["data"]["resultType"] == "scalar" else [series["value"] for series in result]
             values = [float(value) for _unused, value in samples]
+            if self.options["alerts"] is not None:
+                return _judge_alerts(answer)
         except (ValueError, KeyError, TypeError, RecursionError):
             return Reading(f"gets no instant vector (status {status})", has_data=False)
         if not values or any(map(math.isnan, values)):
@@ -135,6 +142,22 @@ class Gate:
         if low is not None and min(values) < low:
             return Reading(f"reads {min(values):g}, below its minimum of {low:g}")
         return Reading("")
+
+
+def _query(options: Json) -> str:
+    if options["alerts"] is None:
+        return options["query"] or ""
+    if others := [key for key in ("query", "min", "max", "contains") if options[key] is not None]:
+        raise InputError(f"Gate {options['name']!r} has both alerts and {others[0]}. Make two gates of it.")
+    return alerts_query(options["alerts"], options["name"])
+
+
+def _judge_alerts(answer: Json) -> Reading:
+    if names := sorted(str(series["metric"]["alertname"]) for series in answer["data"]["result"]):
+        return Reading(f"sees {one_line(some(names), 200)} firing")
+    if warnings := answer.get("warnings"):  # As when a remote store is away, which may be the one with the alert.
+        return Reading(f"gets a partial answer ({one_line(warnings[0], 120)})", has_data=False)
+    return Reading("")
 
 
 def parse_gates(entries: Sequence[Json], secrets: set[str]) -> list[Gate]:

@@ -10,10 +10,15 @@ APPROVABLE = ("drain", "retire")
 HOOKS = [f"{when}_{phase}" for phase in (*STOPS, "rollback") for when in ("before", "after")]
 _GATE: Spec = {
     "name": option("Its name in messages.", required=True),
-    "url": option("The page to get; with C(query), the Prometheus server.", required=True),
+    "url": option("The page to get; with C(query) or C(alerts), the Prometheus server.", required=True),
     "status": option("The HTTP statuses that pass.", "list", elements="int", default=[200]),
     "contains": option("Text that the page must hold."),
     "query": option("A PromQL query. One with no data never passes."),
+    "alerts": option(
+        "Label matchers, as a map of labels, or as PromQL's text or a list of that. The gate fails while such an alert "
+        "fires.",
+        "raw",
+    ),
     "min": option("The least value that any series of the query may have.", "float"),
     "max": option("The greatest value that any series of the query may have.", "float"),
     "headers": option("Headers to send. Credentials among them are never shown.", "dict", no_log=True),
