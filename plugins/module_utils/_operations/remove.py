@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from .._drain.loop import await_balancers
 from .._drain.marks import Mark, is_set
 from .._errors import NodePoolError
+from .._kube.kinds import WORKLOAD_KINDS
 from .._kube.objects import Node
 from .._kube.snapshot import Snapshot
 from .._plan.account import ACCOUNT_KINDS, account
@@ -120,7 +121,7 @@ class _Remover:
     def await_release(self, drained_at: float) -> None:
         """Until the balancers and the cloud have let go of the nodes."""
         session = self.session
-        snapshot = session.cluster.load(ACCOUNT_KINDS)
+        snapshot = session.cluster.load(WORKLOAD_KINDS)
         pool = session.provider.pools(snapshot.nodes).get(self.target.pool)
         if pool is None or pool.deleting:
             return
