@@ -51,6 +51,12 @@ rules:
   - apiGroups: [apiregistration.k8s.io]
     resources: [apiservices]
     verbs: [list]
+  - apiGroups: [argoproj.io]
+    resources: [rollouts]
+    verbs: [list, watch]
+  - apiGroups: [elbv2.k8s.aws]
+    resources: [targetgroupbindings]
+    verbs: [list]
   # Storage that lives on the nodes. The patch asks Longhorn to move a node's replicas.
   - apiGroups: [longhorn.io]
     resources: [replicas, volumes, nodes, settings]

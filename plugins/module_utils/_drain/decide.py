@@ -208,7 +208,7 @@ class _Decider:
             elif pod.detachment is None or (status.item.rule.has_commands and status.going):
                 self.wait(WaitState.QUEUED, f"{pod.key} awaits its turn", pod)
             elif pod.withdrawn and self.now < self.memory.withdrawn_at.get(pod.uid, self.now) + withdrawal_seconds(
-                pod, self.policy
+                status.item, self.policy
             ):
                 self.wait(WaitState.MOVING, f"{pod.key} has left its Services and is finishing its requests", pod)
             elif not pod.withdrawn and (labels := withdrawal(pod, status.item, self.snapshot, self.policy).labels):

@@ -7,23 +7,29 @@ from collections.abc import Collection
 from .._kube import kinds
 from .._kube.client import ApiError, KubeClient
 from .._kube.cluster import Cluster
-from .._kube.objects import DETACHED_ANNOTATION, TEMPLATE_HASH, Controller, Detachment, Pod
+from .._kube.objects import DETACHED_ANNOTATION, ROLLOUT, TEMPLATE_HASH, Controller, Detachment, Pod
+from .._kube.rollouts import API_VERSION
 from .._kube.snapshot import Snapshot, Workload
 from .._values import Json
+from .._workloads.balancers import gates_of
 from .._workloads.withdraw import withdrawal_patch
 
+_DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 
-def detach_patch(pod: Pod, deployment: Controller, floor: int) -> Json:
-    owners = pod.metadata["ownerReferences"]
-    detachment = Detachment(pod.labels[TEMPLATE_HASH], owners, deployment.name, floor)
-    # With an owner, though not a controller, Argo CD has no cause to prune it, and it ends with its Deployment.
-    keeper = {"apiVersion": "apps/v1", "kind": "Deployment", "name": deployment.name, "uid": deployment.uid}
+
+def detach_patch(pod: Pod, owner: Controller, floor: int, label: str = TEMPLATE_HASH) -> Json:
+    """With no `label` to lose, it gets another controller, and its ReplicaSet no longer counts it."""
+    owners, kind = pod.metadata["ownerReferences"], owner.raw.get("kind", "Deployment")
+    detachment = Detachment(pod.labels.get(label, ""), owners, owner.name, floor, kind=kind, label=label)
+    # Argo CD prunes only what has no owner at all. And so the pod ends with its Deployment.
+    keeper = {"apiVersion": API_VERSION if kind == ROLLOUT else "apps/v1", "kind": kind, "name": owner.name}
+    identity = {"uid": owner.uid, **({} if label else {"controller": True})}
     metadata = {
         "uid": pod.uid,
         "resourceVersion": pod.version,
-        "labels": {TEMPLATE_HASH: None},
+        "labels": dict.fromkeys(detachment.labels),
         "annotations": {DETACHED_ANNOTATION: detachment.encode()},
-        "ownerReferences": [keeper, *(owner for owner in owners if not owner.get("controller"))],
+        "ownerReferences": [keeper | identity, *(other for other in owners if not other.get("controller"))],
     }
     return {"metadata": metadata}
 
@@ -68,10 +74,12 @@ def _reattach(cluster: Cluster, pod: Pod, workload: Workload | None, snapshot: S
                 rejoin = withdrawal_patch(pod, {})["metadata"]
                 _restore(cluster, pod, {key: rejoin[key] for key in ("uid", "labels", "annotations")})
             return
+    # Its balancer has dropped it, so of the two it is the one that the ReplicaSet can remove unnoticed.
+    is_dropped = pod.withdrawn and bool(gates_of(pod))
     metadata = {
         "uid": pod.uid,
         "labels": detachment.labels,
-        "annotations": {DETACHED_ANNOTATION: None},
+        "annotations": {DETACHED_ANNOTATION: None, **({_DELETION_COST: "-1"} if is_dropped else {})},
         "ownerReferences": detachment.owners,
     }
     _restore(cluster, pod, metadata)

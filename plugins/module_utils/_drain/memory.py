@@ -8,13 +8,11 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from .._kube.objects import Pod
-from .._kube.snapshot import Snapshot, Workload, WorkloadId
+from .._kube.snapshot import SCALED_KINDS, Snapshot, Workload, WorkloadId
 from .._workloads.behaviour import CORDON_TAINT
 from .._workloads.classify import ignores
 from .answers import Refusal
 from .app_memory import AppMemory
-
-_SCALED_KINDS = ("Deployment", "ReplicaSet", "StatefulSet")
 
 
 @dataclass
@@ -24,6 +22,8 @@ class Memory:
     baseline: dict[WorkloadId, int] = field(default_factory=dict)
     """Pods that served before the first write, where that is on record."""
 
+    since: float = 0.0
+    """When this run, or that one, took its first look."""
     floors: dict[WorkloadId, int] = field(default_factory=dict)
     ready_at: dict[str, float] = field(default_factory=dict)
     withdrawn_at: dict[str, float] = field(default_factory=dict)
@@ -57,6 +57,7 @@ class Memory:
 
     def observe(self, snapshot: Snapshot, nodes: Collection[str], now: float) -> None:
         first_look = self.original is None
+        self.since = self.since or self.began or now
         ready_at, withdrawn_at = {}, {}
         for workload in snapshot.workloads.values():
             for pod in workload.pods:
@@ -83,7 +84,7 @@ class Memory:
         if workload.id not in self.floors:
             self.floors[workload.id] = max(stored) if stored else self._first_floor(workload)
         elif (
-            workload.id.kind in _SCALED_KINDS and not stored and not any(p.uid in self.detaching for p in workload.pods)
+            workload.id.kind in SCALED_KINDS and not stored and not any(p.uid in self.detaching for p in workload.pods)
         ):
             self.floors[workload.id] = max(self.floors[workload.id], min(workload.serving, workload.desired))
 
@@ -98,7 +99,7 @@ class Memory:
 
     def floor(self, workload: Workload) -> int:
         """How many pods must be available before the next one goes."""
-        cap = workload.desired if workload.id.kind in _SCALED_KINDS else math.inf
+        cap = workload.desired if workload.id.kind in SCALED_KINDS else math.inf
         return int(min(self.floors.get(workload.id, 0), cap))
 
     def is_going(self, pod: Pod, now: float) -> bool:

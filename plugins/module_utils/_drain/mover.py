@@ -86,7 +86,7 @@ class Mover:
             patch = {"spec": {"template": {"metadata": stamp}}}
             self._cluster.note(kind, self._kube.patch(kind.path_of(owner), patch, retry=False))
         elif move.action is Action.DETACH and owner and pod:
-            patch = detach_patch(pod, owner, move.status.floor)
+            patch = detach_patch(pod, owner, move.status.floor, item.label)
             self._cluster.note(kinds.PODS, self._kube.patch(pod.path, patch, retry=False))
         elif move.action is Action.RELABEL and pod:
             if move.budgets:

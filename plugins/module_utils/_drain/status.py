@@ -5,7 +5,9 @@ from __future__ import annotations
 from .._kube import kinds
 from .._kube.objects import Pod
 from .._kube.snapshot import Snapshot
+from .._workloads.balancers import has_timed_out
 from .._workloads.classify import Classified, Method, needs_no_second_pod
+from .._workloads.rollouts import revisions
 from .memory import Memory
 
 
@@ -23,6 +25,7 @@ class WorkloadStatus:
         self.detached = [pod for pod in self.live if memory.is_detached(pod, now)]
         self.serving = sum(pod.ready for pod in self.live)
         self._not_yet = {pod.uid: why for pod in self.live if (why := _unavailable(pod, item, snapshot, memory, now))}
+        self._revisions = revisions(item.workload, snapshot)
         self.available = {pod.uid for pod in self.live} - self._not_yet.keys()
 
     @property
@@ -51,6 +54,12 @@ class WorkloadStatus:
         return is_awaited and len(self.available) < self.floor and not needs_no_second_pod(self.item.workload)
 
     def available_without(self, pod: Pod) -> int:
+        """None, if it is the last of its revision."""
+        if pod.ready and any(
+            pod in own and not any(other.uid in self.available for other in own if other is not pod)
+            for own in self._revisions
+        ):
+            return 0
         return len(self.available) - (pod.uid in self.available)
 
     def note_eviction(self, pod: Pod) -> None:
@@ -92,6 +101,8 @@ def _unavailable(pod: Pod, item: Classified, snapshot: Snapshot, memory: Memory,
         return "has left its Services"
     if pod.uid in (memory.original or ()):
         return ""
+    if has_timed_out(pod) and pod.ready_since > memory.since - 1:  # An older one is in the floor.
+        return "is Ready only since its load balancer's gate timed out; mend the health check, then delete it"
     for service in snapshot.services_of(pod):
         if pod.uid not in snapshot.ready_endpoints.get(service.key, ()):
             return f"is not yet an endpoint of Service {service.key}"

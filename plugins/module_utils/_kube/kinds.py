@@ -60,6 +60,8 @@ NETWORK_POLICIES = Kind("networking.k8s.io", "networkpolicies", KubeObject)
 VALIDATING_WEBHOOKS = Kind("admissionregistration.k8s.io", "validatingwebhookconfigurations", KubeObject)
 MUTATING_WEBHOOKS = Kind("admissionregistration.k8s.io", "mutatingwebhookconfigurations", KubeObject)
 API_SERVICES = Kind("apiregistration.k8s.io", "apiservices", KubeObject)
+ROLLOUTS = Kind("argoproj.io", "rollouts", KubeObject, "v1alpha1", custom=True)
+TARGET_BINDINGS = Kind("elbv2.k8s.aws", "targetgroupbindings", KubeObject, "v1beta1", custom=True)
 
 EDITABLE: dict[str, Kind[KubeObject]] = {
     "Deployment": DEPLOYMENTS,
@@ -81,4 +83,12 @@ WORKLOAD_KINDS: tuple[Kind[KubeObject], ...] = (
 )
 """Enough to tell whose each pod is."""
 WATCHED_KINDS = (*WORKLOAD_KINDS, BUDGETS, SERVICES, ENDPOINT_SLICES, ATTACHMENTS, CLAIMS, VOLUMES)
-DRAIN_KINDS = (*WATCHED_KINDS, NETWORK_POLICIES, VALIDATING_WEBHOOKS, MUTATING_WEBHOOKS, API_SERVICES)
+DRAIN_KINDS = (
+    *WATCHED_KINDS,
+    NETWORK_POLICIES,
+    VALIDATING_WEBHOOKS,
+    MUTATING_WEBHOOKS,
+    API_SERVICES,
+    ROLLOUTS,
+    TARGET_BINDINGS,
+)

@@ -13,6 +13,7 @@ from .._values import Json, parse_time
 PREFIX = "nodepool.bluegreen/"
 DETACHED_ANNOTATION = PREFIX + "detached"
 TEMPLATE_HASH = "pod-template-hash"
+ROLLOUT = "Rollout"
 ZONE_LABEL = "topology.kubernetes.io/zone"
 HOSTNAME_LABEL = "kubernetes.io/hostname"
 TYPE_LABEL = "node.kubernetes.io/instance-type"
@@ -136,14 +137,19 @@ class Detachment:
     floor: int
     withdrawn: dict[str, str] = field(default_factory=dict)
     """Labels removed to take it out of its Services."""
+    kind: str = "Deployment"
+    """Of the owner that `deployment` names."""
+    label: str = TEMPLATE_HASH
+    """The one that had the value `template_hash`. Empty if the pod lost none, and has its Rollout for a controller."""
 
     @property
     def labels(self) -> dict[str, str]:
         """All that the pod had, and lacks now."""
-        return {**self.withdrawn, TEMPLATE_HASH: self.template_hash}
+        return {**self.withdrawn, **({self.label: self.template_hash} if self.label else {})}
 
     def encode(self) -> str:
-        return json.dumps({"format": 1, **vars(self)})
+        implied = () if self.kind == ROLLOUT else ("kind", "label")
+        return json.dumps({"format": 1, **{key: value for key, value in vars(self).items() if key not in implied}})
 
 
 class Pod(KubeObject):
@@ -162,7 +168,7 @@ class Pod(KubeObject):
 
     @cached_property
     def detachment(self) -> Detachment | None:
-        if self.controller or DETACHED_ANNOTATION not in self.annotations:
+        if self._is_attached or DETACHED_ANNOTATION not in self.annotations:
             return None
         try:
             stored = json.loads(self.annotations[DETACHED_ANNOTATION])
@@ -173,8 +179,12 @@ class Pod(KubeObject):
         return detachment if is_ours and named and detachment.owners else None
 
     @property
+    def _is_attached(self) -> bool:
+        return self.controller is not None and self.controller["kind"] != ROLLOUT
+
+    @property
     def has_damaged_detachment(self) -> bool:
-        return DETACHED_ANNOTATION in self.annotations and not (self.controller or self.detachment)
+        return DETACHED_ANNOTATION in self.annotations and not (self._is_attached or self.detachment)
 
     @property
     def withdrawn(self) -> bool:

@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
+from .._values import at
 from . import kinds
 from .kinds import Kind
-from .objects import TEMPLATE_HASH, Budget, Controller, KubeObject, Node, Pod, Service
+from .objects import ROLLOUT, TEMPLATE_HASH, Budget, Controller, KubeObject, Node, Pod, Service
+from .rollouts import as_controller, is_releasing, is_rollout
 from .selectors import SelectorIndex, keys_of
 
 T = TypeVar("T", bound=KubeObject)
@@ -22,6 +24,7 @@ _BUILT_IN = {
     ("apps", "DaemonSet"): kinds.DAEMON_SETS,
     ("batch", "Job"): kinds.JOBS,
 }
+SCALED_KINDS = ("Deployment", "ReplicaSet", "StatefulSet", ROLLOUT)
 
 # One pod by design, and their operator has moved the work away by the time it lets the pod go.
 HANDED_OVER_KINDS = ("VirtualMachineInstance", "InstanceManager")
@@ -59,7 +62,7 @@ class Workload:
 
     @property
     def desired(self) -> int:
-        if self.owner and self.id.kind in ("Deployment", "ReplicaSet", "StatefulSet"):
+        if self.owner and self.id.kind in SCALED_KINDS:
             return self.owner.replicas
         return sum(not pod.terminating for pod in self.pods)
 
@@ -104,12 +107,17 @@ class Snapshot:
 
     def owner_of(self, pod: Pod) -> tuple[WorkloadId, Controller | None]:
         if detachment := pod.detachment:
-            identity = WorkloadId("Deployment", pod.namespace, detachment.deployment)
+            identity = WorkloadId(detachment.kind, pod.namespace, detachment.deployment)
+            if identity.kind == ROLLOUT:
+                return identity, self._rollouts.get(identity.key)
             return identity, self.get(kinds.DEPLOYMENTS, identity.key)
         if not pod.controller or pod.mirror:
             return WorkloadId("Pod", pod.namespace, pod.name), None
         identity, owner = self._resolve(pod.namespace, pod.controller)
         if identity.kind == "ReplicaSet" and owner and owner.controller:
+            if is_rollout(owner.controller):
+                identity = WorkloadId(ROLLOUT, pod.namespace, owner.controller["name"])
+                return identity, self._rollouts.get(identity.key)
             return self._resolve(pod.namespace, owner.controller)
         if pod.ends_by_itself and owner is None and identity.kind not in HANDED_OVER_KINDS:
             return identity._replace(kind="Job"), None
@@ -157,12 +165,24 @@ class Snapshot:
                 grouped[replica_set.controller["uid"]].append(replica_set)
         return grouped
 
+    @cached_property
+    def _rollouts(self) -> dict[str, Controller]:
+        """Those that want a pod."""
+        return {
+            key: as_controller(active, self.get(kinds.ROLLOUTS, key))
+            for active in self._active_replica_sets.values()
+            if (reference := active[0].controller) and is_rollout(reference)
+            for key in [f"{active[0].namespace}/{reference['name']}"]
+        }
+
     def active_replica_sets(self, deployment: Controller) -> list[Controller]:
         return self._active_replica_sets.get(deployment.uid, [])
 
     def rolling_out(self, workload: Workload) -> bool:
         """Whether its own controller is replacing pods, or has yet to react to an edit."""
         owner = workload.owner
+        if owner and workload.id.kind == ROLLOUT and (rollout := self.get(kinds.ROLLOUTS, owner.key)):
+            return is_releasing(rollout, len(self.active_replica_sets(owner)))
         if owner is None or workload.id.kind not in ("Deployment", "StatefulSet"):
             return False
         if not owner.observed:
@@ -190,6 +210,13 @@ class Snapshot:
 
     def services_matching(self, namespace: str, labels: Mapping[str, str]) -> list[Service]:
         return self._services.matching(namespace, labels)
+
+    @cached_property
+    def pod_targeted_services(self) -> set[str]:
+        """Those whose pods a load balancer of Google's or AWS's sends to directly."""
+        groups = (item.key for item in self.all(kinds.SERVICES) if "cloud.google.com/neg-status" in item.annotations)
+        bindings = (item for item in self.all(kinds.TARGET_BINDINGS) if item.spec.get("targetType") != "instance")
+        return {*groups, *(f"{item.namespace}/{at(item.spec, 'serviceRef.name')}" for item in bindings)}
 
     @cached_property
     def ready_endpoints(self) -> dict[str, set[str]]:

@@ -42,6 +42,7 @@ def drain_nodes(
     """Returns when the nodes are cordoned and empty, and the Services of what has moved have endpoints again."""
     cluster, memory, deadline = session.cluster, memory or Memory(), session.deadline()
     has_replicas = bool(cluster.load([*kinds.DRAIN_KINDS, REPLICAS]).all(REPLICAS))
+    cluster.watch([kinds.ROLLOUTS])
 
     def replicas_first() -> None:
         move_replicas(cluster, select, policy.machines_end, deadline, on_pass)

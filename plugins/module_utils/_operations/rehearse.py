@@ -16,13 +16,13 @@ from .._files import replace_file
 from .._findings import Finding
 from .._kube import kinds
 from .._kube.client import MERGE_PATCH, ApiError, KubeClient, segment
-from .._kube.objects import Controller, Pod
+from .._kube.objects import Pod
 from .._kube.snapshot import Snapshot, Workload, WorkloadId
 from .._plan.model import Plan, Scenario
 from .._plan.planner import make_plan
 from .._session import Session
 from .._values import Json, digest, some, to_json
-from .._workloads.classify import Method, classify_all
+from .._workloads.classify import Classified, Method, classify_all
 from .._workloads.foreign_policies import RESOURCES, ForeignPolicies
 
 _DRY_RUN = {"dryRun": "All"}
@@ -37,22 +37,23 @@ _ABOUT_THE_CALLER = re.compile(r"(?i)\b(user|username|userinfo|serviceaccount:|n
 def rehearsed_plan(session: Session, scenario: Scenario) -> Plan:
     """A workload whose pod cannot be detached moves one at a time. Each answer is asked for once."""
     snapshot, asked = scenario.snapshot, session.rehearsals
-    classified = classify_all(snapshot, scenario.leaving, scenario.policy, scenario.now)
+    if asked.foreign is None:
+        asked.foreign = _foreign_policies(session.kube, snapshot)
+    policy = replace(scenario.policy, foreign=asked.foreign)
+    classified = classify_all(snapshot, scenario.leaving, policy, scenario.now)
     pods = {
-        item.workload.id: (pod, item.workload.owner)
+        item.workload.id: (pod, item)
         for item in classified
         for pod in item.leaving
         if item.method is Method.SURGE and item.workload.owner and not (pod.detachment or pod.terminating)
     }
     asked.detach |= _detach_refusals(session, snapshot, {key: pods[key] for key in pods if key not in asked.detach})
-    if asked.foreign is None:
-        asked.foreign = _foreign_policies(session.kube, snapshot)
     no_surge = {**scenario.policy.no_surge, **{identity: why for identity, why in asked.detach.items() if why}}
-    return make_plan(replace(scenario, policy=replace(scenario.policy, no_surge=no_surge, foreign=asked.foreign)))
+    return make_plan(replace(scenario, policy=replace(policy, no_surge=no_surge)))
 
 
 def _detach_refusals(
-    session: Session, snapshot: Snapshot, pods: Mapping[WorkloadId, tuple[Pod, Controller]]
+    session: Session, snapshot: Snapshot, pods: Mapping[WorkloadId, tuple[Pod, Classified]]
 ) -> dict[WorkloadId, str]:
     """The plan's yes holds for this run's drain while it is recent, and the pod and the webhooks are the same."""
     run, webhooks = session.run, digest(snapshot.webhooks)
@@ -68,15 +69,16 @@ def _detach_refusals(
     return {identity: answers.get(identity) or "" for identity in pods}
 
 
-def _detach(kube: KubeClient, pod: Pod, deployment: Controller, retry: bool = False) -> str | None:
+def _detach(kube: KubeClient, pod: Pod, item: Classified, retry: bool = False) -> str | None:
     """Why it cannot be, if so; None if the answer does not tell. A missing right is a finding of its own."""
-    patch = detach_patch(pod, deployment, 0)
+    assert item.workload.owner
+    patch = detach_patch(pod, item.workload.owner, 0, item.label)
     del patch["metadata"]["resourceVersion"]
     try:
         answer = kube.request("PATCH", pod.path, patch, _DRY_RUN, MERGE_PATCH, retry=retry)
     except ApiError as error:
         if error.transient and "webhook" not in error.message:  # One that is down is no outage to wait out.
-            return _detach(kube, pod, deployment, retry=True)
+            return _detach(kube, pod, item, retry=True)
         is_refusal = error.status not in (404, 409) and not _NOT_ALLOWED.search(error.message)
         is_refusal = is_refusal and not _NOT_A_REFUSAL.search(error.message)
         return f"the API server refuses to change its pods ({error.message})" if is_refusal else None

@@ -169,12 +169,14 @@ DRAIN: Spec = {
         default=False,
     ),
     "balancer_delay": option(
-        "Behind C(externalTrafficPolicy: Local) or a host port, how long a pod stays beside its successor.",
+        "Behind C(externalTrafficPolicy: Local), a host port, or a load balancer that targets pods with no readiness "
+        "gate, how long a pod stays beside its successor.",
         default="60s",
     ),
     "balancer_drain": option(
         "How long an emptied node is kept after it has left the external load balancers. A soak counts towards it. It "
-        "applies only if the cluster has a LoadBalancer or NodePort Service.",
+        "applies only if the cluster has a LoadBalancer or NodePort Service. A pod that a load balancer targets is "
+        "kept as long after it has left its Services.",
         default="60s",
     ),
     "endpoint_drain": option(

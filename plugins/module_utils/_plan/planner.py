@@ -17,6 +17,7 @@ from .fit import Outcome, simulate
 from .loads import loads_before
 from .model import Plan, Removal, Scenario
 from .movers import Mover, mover_of
+from .neighbours import neighbour_findings
 from .pins import Pins
 from .placement import other_nodes, placement_findings
 from .pods import move_of, pod_findings
@@ -24,7 +25,7 @@ from .quota import Quotas
 from .scheduler import Nodes
 from .slots import make_slots
 from .storage import STORAGE_KINDS, storage_findings
-from .trouble import other_evictors, trouble_findings
+from .trouble import trouble_findings
 
 PLAN_KINDS = (
     *kinds.DRAIN_KINDS,
@@ -72,7 +73,7 @@ def make_plan(scenario: Scenario) -> Plan:
         *map(policy.consents.applied_to, (*misfits, *budget_findings(scenario, classified, stranded))),
         *(finding for item in classified for finding in pod_findings(scenario, item)),
         *trouble_findings(scenario),
-        *map(policy.consents.applied_to, other_evictors(snapshot) if classified else ()),
+        *map(policy.consents.applied_to, neighbour_findings(snapshot, classified)),
         *other_nodes(scenario, movers),
     ]
     findings = _with_account(findings, _left(scenario, movers, plan))

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from .._findings import Finding, Verdict
 from .._kube.objects import Pod
-from .._workloads.behaviour import CORDON_TAINT, has_clients, has_probe, is_add_on, is_behind_neg
+from .._workloads.balancers import HOOK_SECONDS, gates_of
+from .._workloads.behaviour import CORDON_TAINT, has_clients, has_probe, is_add_on
 from .._workloads.classify import DRAIN_TAINT, Classified, Method, ignores
-from .._workloads.withdraw import NEG_DRAIN, withdrawal
+from .._workloads.withdraw import withdrawal
 from .model import Fit, Move, Scenario
 
 
@@ -35,7 +36,7 @@ def _risks(scenario: Scenario, item: Classified, pod: Pod) -> Iterator[Finding]:
         remedy = "If it takes longer to start, add a probe, or give it a settle time in nodepool_workloads."
         yield Finding("warning", "no_readiness_probe", subject, cause, remedy, quiet=quiet)
     if not item.gap and (objection := withdrawal(pod, item, scenario.snapshot, scenario.policy).objection):
-        seconds, lack = (NEG_DRAIN, "too short a") if is_behind_neg(pod) else (5, "no")
+        seconds, lack = (HOOK_SECONDS, "too short a") if item.targeted else (5, "no")
         cause = f"With {lack} preStop hook it may drop requests. It cannot leave its Service first: {objection}."
         remedy = (
             f"Add lifecycle: {{preStop: {{sleep: {{seconds: {seconds}}}}}}} to each container, within its grace "
@@ -43,6 +44,11 @@ def _risks(scenario: Scenario, item: Classified, pod: Pod) -> Iterator[Finding]:
         )
         quiet_stop = quiet or not has_clients(pod, scenario.snapshot)
         yield Finding("warning", "abrupt_stop", subject, cause, remedy, quiet=quiet_stop)
+    if item.targeted and not gates_of(pod):
+        delay = scenario.policy.balancer_delay
+        cause = f"A load balancer sends to its pods, which have no gate: a new one counts once Ready for {delay:g}s."
+        remedy = "On AWS, label its namespace elbv2.k8s.aws/pod-readiness-gate-inject=enabled. New pods then get one."
+        yield Finding("warning", "no_readiness_gate", subject, cause, remedy, quiet=quiet)
     if ignores(pod, CORDON_TAINT):
         cause = "It tolerates the cordon, so its new pods may land on the old nodes again."
         remedy, is_kept_off = "The drain adds a taint of its own to keep them off.", not ignores(pod, DRAIN_TAINT)

@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from .._findings import Finding
-from .._kube import kinds
-from .._kube.snapshot import Snapshot, Workload
+from .._kube.snapshot import Workload
 from .model import Scenario
-from .pins import pod_spec_of
-
-_DESCHEDULER = re.compile(r"(^|/)descheduler([:@]|$)")
 
 
 def trouble_findings(scenario: Scenario) -> Iterator[Finding]:
@@ -48,20 +43,3 @@ def _rollout(workload: Workload) -> Finding:
     cause = f"Its rollout {'has passed its deadline' if failed else 'is paused half way'}, and would never end."
     command = f"kubectl -n {owner.namespace} rollout {'undo' if failed else 'resume'} deployment/{owner.name}"
     return Finding("blocked", "rollout_stuck", subject, cause, "Mend the new revision, or undo it.", command=command)
-
-
-def other_evictors(snapshot: Snapshot) -> Iterator[Finding]:
-    """By default the descheduler evicts every pod that does not tolerate a cordon, with no successor."""
-    running = [("Deployment", item) for item in snapshot.all(kinds.DEPLOYMENTS) if item.replicas]
-    scheduled = [("CronJob", item) for item in snapshot.all(kinds.CRON_JOBS) if not item.spec.get("suspend")]
-    for kind, owner in (*running, *scheduled):
-        images = (item.get("image", "") for item in pod_spec_of(kind, owner).get("containers") or ())
-        if owner.labels.get("app.kubernetes.io/name") == "descheduler" or any(map(_DESCHEDULER.search, images)):
-            cause = "It is a descheduler, which may evict every pod of the cordoned nodes at once."
-            remedy = (
-                "Suspend it for the drain. Consent only once its excludedTaints has node.kubernetes.io/unschedulable "
-                "and the taint of docs/record.md, or it has no RemovePodsViolatingNodeTaints."
-            )
-            yield Finding(
-                "blocked", "other_evictor", f"{kind} {owner.key}", cause, remedy, f"other_evictor:{owner.key}"
-            )

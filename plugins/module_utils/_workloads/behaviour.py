@@ -18,7 +18,6 @@ _METRICS = re.compile("metric|prometheus|telemetry|monitoring|exporter")
 _ADD_ON_NAMESPACES = ("gke-managed-", "gmp-system", "gke-gmp-system")
 # OVHcloud, Magnum and kOps install it with no mark of theirs, and Calico allows it no second pod anywhere.
 _CALICO_CONTROLLER = ("kube-system/calico-kube-controllers-", "calico-system/calico-kube-controllers-")
-_NEG_GATE = "cloud.google.com/load-balancer-neg-ready"
 
 
 def is_agent(pod: Pod, snapshot: Snapshot) -> bool:
@@ -79,8 +78,3 @@ def is_add_on(pod: Pod) -> bool:
         return True
     is_marked = "components.gke.io/component-name" in pod.annotations
     return is_marked or pod.namespace.startswith(_ADD_ON_NAMESPACES)
-
-
-def is_behind_neg(pod: Pod) -> bool:
-    """Google's load balancer then sends to the pod itself, and takes long to stop."""
-    return any(gate["conditionType"] == _NEG_GATE for gate in pod.spec.get("readinessGates") or ())

@@ -7,21 +7,24 @@ from dataclasses import dataclass
 from enum import Enum, IntEnum
 
 from .._kube import kinds
-from .._kube.objects import HOSTNAME_LABEL, TEMPLATE_HASH, Budget, Controller, KubeObject, Pod, Service, scaled
+from .._kube.objects import HOSTNAME_LABEL, ROLLOUT, TEMPLATE_HASH, Budget, Controller, KubeObject, Pod, Service, scaled
 from .._kube.selectors import keys_of, matches, tolerates
 from .._kube.snapshot import HANDED_OVER_KINDS, Snapshot, Workload
 from .._values import Json
+from .balancers import is_targeted, is_vouched_for
 from .behaviour import has_clients, has_probe, is_add_on, is_agent
 from .cover import is_covered
 from .node_data import is_local, state_volumes
 from .obstacles import DRAIN_LABEL, Obstacle, pod_obstacles
 from .policy import Policy, WorkloadRule
+from .rollouts import has_lone_revision, releasing_label, rollout_objections
 
 # The cluster autoscaler would copy a taint of any other prefix into its template for new nodes.
 DRAIN_TAINT = {"key": "status-taint.cluster-autoscaler.kubernetes.io/nodepool-draining", "effect": "NoSchedule"}
 DRAIN_TAINT_KEYS = (DRAIN_TAINT["key"], "nodepool.bluegreen/draining")
 """With the one that an earlier release may have left on a node."""
 
+_SURGING_KINDS = ("Deployment", ROLLOUT)
 _CRITICAL_CLASSES = ("system-cluster-critical", "system-node-critical")
 _STORAGE_NAMESPACES = ("longhorn-system", "rook-ceph", "openebs", "portworx")
 _STORAGE_CONTAINERS = {"csi-attacher", "csi-provisioner"}
@@ -61,6 +64,10 @@ class Classified:
     covered: bool
     """Its one pod stops before the next starts, and other workloads keep each of its Services going."""
     max_surge: int
+    label: str
+    """The one that a pod loses when it is detached."""
+    targeted: bool
+    """A cloud's load balancer sends to its pods directly."""
     floor_limit: int | None
     """The most pods that the drain may wait for, where the others have no place."""
     settle: float
@@ -128,6 +135,8 @@ def classify(workload: Workload, leaving: list[Pod], snapshot: Snapshot, policy:
     essential = {s.key: snapshot.essential_services[s.key] for s in services if s.key in snapshot.essential_services}
     method, why_no_surge = _method(workload, sample, rule, snapshot, policy)
     stops = sample is not None and any(pod.ready for pod in leaving) and _has_gap(workload, sample, method, snapshot)
+    stops = stops or (method is Method.EVICT and has_lone_revision(workload, leaving, snapshot))
+    targeted = is_targeted(workload.pods, services, snapshot)
     covered = bool(sample and stops and method is Method.EVICT and is_covered(sample, workload, snapshot, now))
     item = Classified(
         workload=workload,
@@ -139,9 +148,11 @@ def classify(workload: Workload, leaving: list[Pod], snapshot: Snapshot, policy:
         stateful=_is_stateful(workload, sample, method),
         gap=stops and not covered,
         covered=covered,
-        max_surge=max_surge(workload.owner) if workload.owner and kind == "Deployment" else 0,
+        max_surge=max_surge(workload.owner) if workload.owner and kind in _SURGING_KINDS else 0,
+        label=_label(workload, method, snapshot, policy),
+        targeted=targeted,
         floor_limit=policy.floors.get(workload.id),
-        settle=_settle(workload, sample, services, rule, policy),
+        settle=max(_settle(workload, sample, services, rule, policy), _lag(workload, leaving, targeted, policy)),
         essential=essential,
         obstacles={},
     )
@@ -156,12 +167,24 @@ def _method(
     """With the reason why it gets no successor first."""
     kind = workload.id.kind
     orphaned = workload.owner is None and kind in ("DaemonSet", "Deployment", "ReplicaSet")
+    orphaned = orphaned or (workload.owner is None and all(pod.detachment for pod in workload.pods))
     if kind in ("Pod", "Job", "InstanceManager") or orphaned or policy.floors.get(workload.id) == 0:
         return Method.END, ""
     if rule.strategy == "restart" and _can_restart(workload):
         return Method.RESTART, ""
     objection = next(_surge_objections(workload, sample, rule, snapshot, policy), "")
     return Method.EVICT if objection else Method.SURGE, objection
+
+
+def _label(workload: Workload, method: Method, snapshot: Snapshot, policy: Policy) -> str:
+    is_chosen = workload.id.kind == ROLLOUT and method is Method.SURGE
+    return (releasing_label(workload, snapshot, policy) or "") if is_chosen else TEMPLATE_HASH
+
+
+def _lag(workload: Workload, leaving: list[Pod], targeted: bool, policy: Policy) -> float:
+    """Where no readiness gate says when a balancer has found a new pod."""
+    new = (pod for pod in workload.pods if pod.ready and pod not in leaving)
+    return policy.balancer_delay if targeted and not all(map(is_vouched_for, new)) else 0.0
 
 
 def _is_stateful(workload: Workload, sample: Pod | None, method: Method) -> bool:
@@ -226,7 +249,7 @@ def _surge_objections(
     workload: Workload, pod: Pod | None, rule: WorkloadRule, snapshot: Snapshot, policy: Policy
 ) -> Iterator[str]:
     owner = workload.owner
-    if workload.id.kind != "Deployment" or owner is None:
+    if workload.id.kind not in _SURGING_KINDS or owner is None:
         yield f"a {workload.id.kind} cannot run a successor beside the old pod"
         return
     if rule.strategy == "evict":
@@ -237,6 +260,11 @@ def _surge_objections(
         yield f"its volume {claim} attaches to one node at a time"
     if workload.id in policy.no_surge:
         yield policy.no_surge[workload.id]
+    is_rollout = workload.id.kind == ROLLOUT
+    yield from rollout_objections(workload, snapshot, policy) if is_rollout else _hash_objections(owner, pod, snapshot)
+
+
+def _hash_objections(owner: Controller, pod: Pod | None, snapshot: Snapshot) -> Iterator[str]:
     if TEMPLATE_HASH in keys_of(owner.spec.get("selector")):
         yield f"its selector uses {TEMPLATE_HASH}"
     if pod is None:

@@ -7,7 +7,6 @@ label loses the pod then, and not at its eviction, so that is when it is asked.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -15,13 +14,11 @@ from .._kube import kinds
 from .._kube.objects import DETACHED_ANNOTATION, Budget, Pod, Service
 from .._kube.selectors import matches
 from .._kube.snapshot import Snapshot
-from .._values import Json, at, to_json
-from .behaviour import app_containers, is_behind_neg
+from .._values import Json, at
+from .balancers import sleeps_through
+from .behaviour import app_containers
 from .classify import Classified, Method
 from .policy import Policy
-
-NEG_DRAIN = 120
-"""Google's figure for a hook that outlasts its load balancer."""
 
 
 @dataclass(frozen=True)
@@ -33,10 +30,10 @@ class Withdrawal:
 
 
 def withdrawal(pod: Pod, item: Classified, snapshot: Snapshot, policy: Policy) -> Withdrawal:
-    services = [service for service in snapshot.services_of(pod) if service.spec.get("clusterIP") != "None"]
-    if not (services and pod.ready and policy.endpoint_drain) or _outlasts_its_endpoints(pod, item):
+    services = [service for service in snapshot.services_of(pod) if _is_balanced(service, snapshot)]
+    if not (services and pod.ready and policy.endpoint_drain) or _outlasts_its_endpoints(pod, item, policy):
         return Withdrawal()
-    if objection := _objection(services, item, policy):
+    if objection := _objection(services, item, snapshot, policy):
         return Withdrawal(objection=objection)
     kept = pod.labels
     for service in services:
@@ -49,24 +46,27 @@ def withdrawal(pod: Pod, item: Classified, snapshot: Snapshot, policy: Policy) -
     return Withdrawal({key: value for key, value in pod.labels.items() if key not in kept})
 
 
-def _outlasts_its_endpoints(pod: Pod, item: Classified) -> bool:
-    hooks = [at(container, "lifecycle.preStop") for container in app_containers(pod, item.workload)]
-    if not is_behind_neg(pod):
-        return any(hooks)
-    seconds = (re.search(r"sleep\D{1,20}(\d{1,6})", to_json(hook)) for hook in hooks)
-    return all(found and int(found[1]) >= NEG_DRAIN / 2 for found in seconds)
+def _is_balanced(service: Service, snapshot: Snapshot) -> bool:
+    return service.spec.get("clusterIP") != "None" or service.key in snapshot.pod_targeted_services
 
 
-def withdrawal_seconds(pod: Pod, policy: Policy) -> float:
-    return max(policy.endpoint_drain, policy.balancer_drain if is_behind_neg(pod) else 0.0)
+def _outlasts_its_endpoints(pod: Pod, item: Classified, policy: Policy) -> bool:
+    if item.targeted and policy.balancer_drain:
+        return sleeps_through(pod, item.workload, policy.balancer_drain)
+    return any(at(container, "lifecycle.preStop") for container in app_containers(pod, item.workload))
 
 
-def _objection(services: list[Service], item: Classified, policy: Policy) -> str:
+def withdrawal_seconds(item: Classified, policy: Policy) -> float:
+    """For its balancer to stop sending, and then for its last requests."""
+    return (policy.balancer_drain if item.targeted else 0.0) + policy.endpoint_drain
+
+
+def _objection(services: list[Service], item: Classified, snapshot: Snapshot, policy: Policy) -> str:
     if item.method is not Method.SURGE:
         return "it gets no successor beforehand"
     if item.rule.has_commands:
         return "its own commands decide when it may go"
-    if any(service.node_local for service in services):
+    if any(service.node_local and service.key not in snapshot.pod_targeted_services for service in services):
         return "a balancer would still send requests to its node"
     if policy.foreign.unreadable:
         return f"{policy.foreign.unreadable} cannot be read, and may select it by the same labels"

@@ -57,6 +57,7 @@ def test_the_shipped_roles_grant_what_a_migration_needs_and_no_more():
     helpful |= {("longhorn.io", "nodes", "patch"), *((kind.group, kind.plural, "watch") for kind in LONGHORN_KINDS)}
     statuses = [profile.resource.partition(".") for profile in BUILT_IN if profile.resource]
     helpful |= {(group, plural, verb) for plural, _, group in statuses for verb in ("list", "watch")}
+    helpful |= {("argoproj.io", "rollouts", "watch")}
     assert granted == {need[:3] for need in needs_of(None, "kube-system", [])} | helpful
 
 
