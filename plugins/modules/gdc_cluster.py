@@ -38,12 +38,17 @@ options:
     type: dict
     suboptions: *pool
   address_pools:
-    description: Entries of C(loadBalancer.addressPools), each with C(name) and C(addresses). They can only be added.
+    description:
+      - Entries of C(loadBalancer.addressPools), each with a C(name). A new one needs C(addresses).
+      - Of one that exists, only C(avoidBuggyIPs) and C(manualAssign) can change, from release 1.16 on.
     type: list
     elements: dict
   service_cidr:
     description: The IPv4 service network. It can only grow.
     type: str
+  annotations:
+    description: Annotations of the Cluster, such as those that turn on a preview feature. Null removes one.
+    type: dict
   prevent_deletion:
     description: Whether the annotation C(baremetal.cluster.gke.io/prevent-deletion) guards the cluster.
     type: bool
@@ -75,6 +80,8 @@ EXAMPLES = r"""
       - name: pool2
         addresses: [192.168.1.224/28]
     prevent_deletion: true
+    annotations:
+      baremetal.cluster.gke.io/maintenance-mode-deadline-seconds: "3600"
 
 - name: Add a BGP peer
   bluegreen.nodepool.gdc_cluster:

@@ -48,7 +48,7 @@ CLUSTER_FIELDS: Spec = {
     **dict.fromkeys(("service_cidr", "login_user"), _TEXT),
     "prevent_deletion": {"type": "bool"},
     "bypass_preflight_check": {"type": "bool", "no_log": False},
-    "spec": {"type": "dict"},
+    **{name: {"type": "dict"} for name in ("annotations", "spec")},
 }
 _PHASES = ["plan", "provision", "drain", "soak", "retire", "hold", "rollback", "lock", "release"]
 

@@ -10,6 +10,7 @@ UPDATES = {
     "address_pools": [{"name": "pool2", "addresses": ["192.168.1.224/28"]}],
     "service_cidr": "10.96.0.0/16",
     "prevent_deletion": True,
+    "annotations": {"baremetal.cluster.gke.io/private-mode": True, "example.com/note": "a: {{ b }} # c"},
     "bypass_preflight_check": True,
     "login_user": "abm",
     "documents": [PEER, NETWORK],
@@ -42,16 +43,35 @@ def test_every_update_arrives_once(lab, start, call, route):
         assert cluster["metadata"]["annotations"] == {
             "baremetal.cluster.gke.io/prevent-deletion": "true",
             "preview.baremetal.cluster.gke.io/custom-kubelet": "enable",
+            "baremetal.cluster.gke.io/private-mode": "true",
+            "example.com/note": "a: {{ b }} # c",
         }
     assert gdc.get("NetworkAttachmentDefinition", "net")["spec"] == NETWORK["spec"]
     writes = gdc.writes
     assert (call("gdc_cluster", **UPDATES)["changed"], gdc.writes) == (False, writes)
 
-    call("gdc_cluster", prevent_deletion=False, documents=[PEER | {"state": "absent"}], load_balancer={"nodes": [NEW]})
+    removals = {"annotations": dict.fromkeys(UPDATES["annotations"]), "documents": [PEER | {"state": "absent"}]}
+    call("gdc_cluster", prevent_deletion=False, load_balancer={"nodes": [NEW]}, **removals)
 
     assert gdc.get("BGPPeer", "peer1") is None
     assert len(gdc.get("Cluster")["metadata"]["annotations"]) == 1
     assert "metal-100-101" not in lab.machines
+
+
+def test_two_flags_of_an_address_pool_change_from_1_16_on(lab, start, call, refused):
+    gdc = start("gdc", version="1.16.0")
+    gdc.write_config_file()
+
+    def flag(value):
+        return {"address_pools": [{"name": "pool1", "manualAssign": value}]}
+
+    assert not call("gdc_cluster", **flag(False))["changed"]
+    call("gdc_cluster", **flag("true"))
+    assert gdc.get("Cluster")["spec"]["loadBalancer"]["addressPools"][0]["manualAssign"] is True
+    call("gdc_cluster", **flag(False))
+
+    lab.api.patch("clusters", "shop", {"spec": {"anthosBareMetalVersion": "1.15.9"}}, gdc.namespace)
+    refused("pool1 cannot be changed", "gdc_cluster", **flag(True))
 
 
 def test_check_and_diff_show_only_the_lines_that_would_change(lab, start):
@@ -80,6 +100,8 @@ def test_what_cannot_be_changed_is_refused_before_bmctl_runs(lab, start, refused
         "not a network": {"service_cidr": "10.96.0.0"},
         "pool1 cannot be changed or removed": {"address_pools": [{"name": "pool1", "addresses": ["10.0.0.0/28"]}]},
         "not a range of addresses": {"address_pools": [{"name": "pool2", "addresses": ["10.0.0.9-10.0.0.1"]}]},
+        "is new, and needs a list": {"address_pools": [{"name": "pool2", "manualAssign": True}]},
+        "not a legal name for an annotation": {"annotations": {"a b": "c"}},
         "a negative one": {"control_plane": {"kubelet_config": {"registryPullQPS": -5}}},
         "load-balancer pool cannot be added": {"load_balancer": {"nodes": [NEW]}},
         "changes 2 control-plane machines at once": {"control_plane": {"nodes": [first, second, NEW]}},

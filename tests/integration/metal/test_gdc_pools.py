@@ -9,6 +9,7 @@ from lab.manifests import deployment
 from lab.processes import Processes
 
 A, B, C = "10.10.102.1", "10.10.102.2", "10.10.102.3"
+POOL_LABEL = "baremetal.cluster.gke.io/node-pool"
 TAINT = {"key": "gpu", "value": "yes", "effect": "NoSchedule"}
 
 
@@ -99,11 +100,17 @@ def test_a_refused_update_leaves_the_file_as_it_was_and_a_stalled_pool_says_why(
     original = gdc.write_config_file().read_bytes()
     gdc.bmctl_failure = "not today"
 
-    with pytest.raises(NodePoolError, match=r"bmctl update cluster exits with 1: E000090.*not today"):
+    with pytest.raises(NodePoolError, match=r"exits with 1: .*E000090.*not today.*at serviceAccountSecret") as refusal:
         call("node_pool", name="old", state="absent")
+    assert "controlPlaneVIP" not in str(refusal.value)  # Nor the rest of the spec, which may hold a secret.
     assert gdc.config_file.read_bytes() == original
 
-    gdc.bmctl_failure, gdc.unreachable = None, {B}
+    gdc.bmctl_failure, gdc.bmctl_gives_up = None, True
+    with pytest.raises(NodePoolError, match="changed nothing: Nothing was updated"):
+        call("node_pool", name="old", spec={"labels": {"a": "b"}}, timeout="10s")
+    assert gdc.config_file.read_bytes() == original
+
+    gdc.bmctl_gives_up, gdc.unreachable = False, {B}
     with pytest.raises(NodePoolError, match=f"(?s)Pool new has stalled.*machine-preflight failed on {B}"):
         call("node_pool", name="new", spec={"addresses": [A, B]})
 
@@ -138,6 +145,35 @@ def test_a_dead_machine_is_removed_only_on_request(lab, start, call, refused):
     assert gdc.pools()["old"].nodes == [alive]
     assert addresses(gdc.written()["NodePool", "old"]) == [gdc.address_of(alive)]
     assert not call("dead_node", name=dead)["changed"]
+
+
+def test_a_pod_range_and_a_network_that_select_blue_block_the_plan(lab, start):
+    gdc = start("gdc")
+    gdc.seed_pool("small", 1, labels={"nic": "fast"})
+    features = {"clusterNetwork": {"flatIPv4": True, "multipleNetworkInterfaces": True}}
+    lab.api.patch("clusters", "shop", {"spec": features}, gdc.namespace)
+
+    def add_range(pool):
+        spec = {"ipv4": {"cidr": "10.64.0.0/16"}, "nodeSelector": {"matchLabels": {POOL_LABEL: pool}}}
+        gdc.put(gdc.manifest("ClusterCIDRConfig", f"of-{pool}", spec))
+
+    def select(selector):
+        annotations = {"k8s.v1.cni.cncf.io/nodeSelector": selector}
+        metadata = {"name": "second", "namespace": "default", "annotations": annotations}
+        lab.apply(gdc.manifest("NetworkAttachmentDefinition", "", {}) | {"metadata": metadata}, wait=False)
+
+    add_range("small")
+    select(f"{POOL_LABEL}=small")
+    findings = lab.playbook("migrate-pool.yml", gdc.migration(), "--check").failed().result["plan"]["findings"]
+
+    assert [item["subject"] for item in findings if item["code"] == "pool_network"] == [
+        "ClusterCIDRConfig of-small",
+        "NetworkAttachmentDefinition default/second",
+    ]
+
+    add_range("large")
+    select("nic=fast")
+    lab.playbook("migrate-pool.yml", gdc.migration(), "--check").succeeded()
 
 
 @pytest.mark.slow

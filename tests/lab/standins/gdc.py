@@ -1,6 +1,7 @@
 """Google Distributed Cloud: its resources, a controller, and a `bmctl` that returns before the work is done."""
 
 import base64
+import json
 import tempfile
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import yaml
 
 from lab.api import ApiError, unless_gone
 from lab.objects import merged
-from lab.standins import gdc_crd
+from lab.standins import gdc_crd, system_workloads
 from lab.standins.base import Pool
 from lab.standins.gdc_controller import Controller, addresses_of
 from lab.standins.metal import TYPE_LABEL, Metal, name_of
@@ -21,6 +22,17 @@ gcrKeyPath: /keys/gcr.json  # read-only account
 sshPrivateKeyPath: /keys/id_ed25519
 """
 IMMUTABLE = [("clusterNetwork", "pods"), ("loadBalancer", "mode"), ("loadBalancer", "vips")]
+LOG_TIME = "[2026-01-15 16:38:46+0000]"
+
+
+def _refusal(cluster, reason, spec):
+    """In the form that Google's list of known issues shows: the cause stands between dumps of the whole Cluster."""
+    dump = json.dumps(spec, separators=(",", ":"))
+    as_go_map = dump.replace("{", "map[").replace("}", "]").replace('"', "")
+    denial = f'admission webhook "vcluster.kb.io" denied the request: Cluster "{cluster}" is invalid: {reason}.'
+    lines = [f"{LOG_TIME} Failed to calculate diff:", "---", "E000090: Unable to calculate diff", ""]
+    lines += [f"Wrapped error: error in dryRunClient.Update for {{{as_go_map}}}: {denial}", "(A in old)", "(B in new)"]
+    return "\n".join([*lines, "", dump[:-1], "", f'A: ,"serviceAccountSecret":{dump}', "", f"B: }},{dump[1:]}"])
 
 
 class Gdc(Metal):
@@ -38,6 +50,7 @@ class Gdc(Metal):
         self.unreachable = set()  # addresses whose preflight check fails
         self.bmctl_prunes = True  # whether it also creates and deletes objects, which Google does not say
         self.bmctl_failure = None
+        self.bmctl_gives_up = False  # it changes nothing and ends well, as after a question that nobody answers
         self.bmctl_runs = 0
         self.config_file = None
         self._admin_plane = admin or lab.control_plane
@@ -113,6 +126,7 @@ class Gdc(Metal):
         return {"nodepool_provider": self.provider, "nodepool_gdc": self.settings()}
 
     def demo_twist(self):
+        self.lab.apply(system_workloads.of_gdc([node for pool in self.pools().values() for node in pool.nodes]))
         self.write_config_file()
         return {}
 
@@ -191,14 +205,16 @@ class Gdc(Metal):
         before, after = self.get("Cluster")["spec"], written["Cluster", self.cluster]["spec"]
         if self.bmctl_failure or any(before[section][key] != after[section][key] for section, key in IMMUTABLE):
             reason = self.bmctl_failure or "Forbidden: Fields should be immutable"
-            raise Refusal(f'E000090: Unable to calculate diff: admission webhook "vcluster.kb.io" denied: {reason}')
+            raise Refusal(_refusal(self.cluster, reason, before))
+        if self.bmctl_gives_up:
+            return f"{LOG_TIME} Nothing was updated"
         for (kind, name), document in written.items():
             self._apply(kind, name, document)
         for kind in ("NodePool", *gdc_crd.EXTRA_KINDS) if self.bmctl_prunes else ():
             names = self.pools() if kind == "NodePool" else [item["metadata"]["name"] for item in self.admin.list(kind)]
             for name in (name for name in names if (kind, name) not in written):
                 self.admin.delete(kind, name, self.namespace)
-        return "[2026-01-15 16:38:46+0000] Update cluster finished"
+        return f"{LOG_TIME} Update cluster finished"
 
     def _apply(self, kind, name, document):
         if self.get(kind, name):

@@ -11,8 +11,9 @@ KINDS = {
     "BGPLoadBalancer": ("networking.gke.io/v1", "bgploadbalancers"),
     "BGPPeer": ("networking.gke.io/v1", "bgppeers"),
     "NetworkAttachmentDefinition": ("k8s.cni.cncf.io/v1", "network-attachment-definitions"),
+    "ClusterCIDRConfig": (f"{GROUP}/v1alpha1", "clustercidrconfigs"),
 }
-EXTRA_KINDS = list(KINDS)[4:]
+EXTRA_KINDS = list(KINDS)[4:8]
 ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 STRING, INTEGER = {"type": "string"}, {"type": "integer"}
 

@@ -7,7 +7,9 @@ from functools import partial, reduce
 
 from ..._errors import InputError
 from ..._values import Json, at, merged, put, suggestion
+from ..fields import typed_fields
 from ..metal.inventory import Inventory, addresses, words
+from ..metal.marks import checked_annotations
 from .rules import (
     ADDRESS_POOLS,
     SERVICE_CIDRS,
@@ -22,6 +24,7 @@ from .writer import Edit
 Change = Callable[[Json], Json]
 PREVENT_DELETION = f"{GROUP}/prevent-deletion"
 MAINTENANCE_BLOCKS = "spec.maintenanceBlocks.cidrBlocks"
+_POOL_FLAGS = {"avoidBuggyIPs": bool, "manualAssign": bool}
 _SECTIONS = {"control_plane": "controlPlane", "load_balancer": "loadBalancer"}
 
 
@@ -47,8 +50,7 @@ def cluster_edit(name: str, options: Json, inventory: Inventory) -> Edit:
     changes += [partial(_with_address_pool, _address_pool(pool)) for pool in options.get("address_pools") or ()]
     if options.get("service_cidr"):
         changes.append(partial(_with_service_network, str(network(options["service_cidr"], "service_cidr"))))
-    if options.get("prevent_deletion") is not None:
-        annotations = {PREVENT_DELETION: "true" if options["prevent_deletion"] else None}
+    if annotations := _annotations(options):
         changes.append(partial(_with_annotations, annotations))
     if options.get("bypass_preflight_check") is not None:
         changes.append(partial(_with_bypass, options["bypass_preflight_check"]))
@@ -59,19 +61,38 @@ def cluster_edit(name: str, options: Json, inventory: Inventory) -> Edit:
     return Edit("Cluster", name, lambda cluster: reduce(lambda result, change: change(result), changes, cluster))
 
 
+def _annotations(options: Json) -> Json:
+    annotations = checked_annotations(options.get("annotations") or {})
+    if options.get("prevent_deletion") is None:
+        return annotations
+    if PREVENT_DELETION in annotations:
+        raise InputError(f"Both annotations and prevent_deletion set {PREVENT_DELETION}. Keep one.")
+    return {**annotations, PREVENT_DELETION: "true" if options["prevent_deletion"] else None}
+
+
 def _address_pool(pool: Json) -> Json:
-    if not pool.get("name") or not words(pool.get("addresses")):
-        raise InputError("Each of address_pools needs a name and a list of addresses. Add them.")
-    for block in words(pool["addresses"]):
+    if not pool.get("name"):
+        raise InputError("Each of address_pools needs a name. Add it.")
+    blocks = words(pool.get("addresses"))
+    for block in blocks:
         address_range(block)
-    return {**pool, "name": str(pool["name"]), "addresses": words(pool["addresses"])}
+    flags = typed_fields({key: pool[key] for key in _POOL_FLAGS if key in pool}, _POOL_FLAGS, "an address pool")
+    return {**merged(pool, {"addresses": blocks or None}), **flags, "name": str(pool["name"])}
 
 
 def _with_address_pool(pool: Json, cluster: Json) -> Json:
     present = at(cluster, ADDRESS_POOLS) or []
-    pools = [{**item, **pool} if item.get("name") == pool["name"] else item for item in present]
     is_new = all(item.get("name") != pool["name"] for item in present)
-    return put(cluster, ADDRESS_POOLS, [*pools, pool] if is_new else pools)
+    if is_new and "addresses" not in pool:
+        raise InputError(f"The address pool {pool['name']} is new, and needs a list of addresses. Add it.")
+
+    def changed(item: Json) -> Json:
+        """The server leaves out a flag that is false, so that is no change."""
+        unset = (key for key in _POOL_FLAGS if pool.get(key) is False and key not in item)
+        return merged(item, {**pool, **dict.fromkeys(unset)})
+
+    pools = [changed(item) if item.get("name") == pool["name"] else item for item in present]
+    return put(cluster, ADDRESS_POOLS, [*pools, changed({})] if is_new else pools)
 
 
 def _with_service_network(block: str, cluster: Json) -> Json:

@@ -24,6 +24,7 @@ from ..base import (
 )
 from ..metal.inventory import DESIGN_KEYS, Machine, addresses, node_addresses, node_at
 from ..metal.provider import HAND_OVER, MACHINE_FIELDS, MetalProvider, lasting, machines_of
+from .networks import network_findings
 from .readiness import is_reconciled, pool_ready
 from .rules import checked_kubelet_config, with_fitting_upgrade, with_kubelet_preview
 from .site import EMBEDDED_POOLS, GROUP, Site, embedded_machines
@@ -108,13 +109,21 @@ class GdcProvider(MetalProvider):
         return replace(pool, spec=spec)
 
     def review(self, intent: Intent) -> list[Finding]:
-        findings = super().review(intent)
+        findings = [*super().review(intent), *self._network_findings(intent)]
         if not intent.managed:
             return findings
         edits = self._edits(intent.wanted, intent.pools.get(intent.wanted.name)) if intent.wanted else []
         if intent.leaving:
             edits.append(Edit("NodePool", intent.leaving.name, lambda item: merged(item, {"spec": {"nodes": None}})))
         return [*findings, *self._cluster_findings(intent), *self.writer.review(edits)]
+
+    def _network_findings(self, intent: Intent) -> list[Finding]:
+        wanted, leaving = intent.wanted, intent.leaving
+        if not (leaving and leaving.nodes):
+            return []
+        green = self.predict_nodes(replace(wanted, size=max(wanted.size, 1)), leaving) if wanted else []
+        others = [node for pool in intent.pools.values() if pool.name != leaving.name for node in pool.nodes]
+        return network_findings(self.site, self.site.cluster().raw, leaving.nodes, green, others)
 
     def _cluster_findings(self, intent: Intent) -> list[Finding]:
         cluster, findings = self.site.cluster(), []

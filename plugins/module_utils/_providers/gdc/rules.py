@@ -23,6 +23,8 @@ _IMMUTABLE = (
     "spec.loadBalancer.vips",
     "spec.loadBalancer.ports",
     "spec.gkeConnect",
+    "spec.clusterOperations.location",
+    "spec.clusterOperations.projectID",
 )
 SERVICE_CIDRS = "spec.clusterNetwork.services.cidrBlocks"
 ADDRESS_POOLS = "spec.loadBalancer.addressPools"
@@ -58,10 +60,14 @@ def checked_kubelet_config(config: object, where: str) -> Json:
     return checked
 
 
+def _is_before_1_16(cluster: Json) -> bool:
+    version = [int(part) for part in re.findall(r"\d+", str(at(cluster, "spec.anthosBareMetalVersion")))[:2]]
+    return bool(version) and version < [1, 16]
+
+
 def with_kubelet_preview(cluster: Json) -> Json:
     """Before 1.16, a kubeletConfig needs an annotation on the Cluster."""
-    version = [int(part) for part in re.findall(r"\d+", str(at(cluster, "spec.anthosBareMetalVersion")))[:2]]
-    if version and version < [1, 16]:
+    if _is_before_1_16(cluster):
         return merged(cluster, {"metadata": {"annotations": {KUBELET_PREVIEW: "enable"}}})
     return cluster
 
@@ -93,13 +99,18 @@ def refusals(live: Json, wanted: Json, is_whole: bool = False) -> Iterator[str]:
         for path in (path for path, value in after.items() if _differs(before.get(path), value, is_whole)):
             remedy = "Use bmctl upgrade." if "Version" in path else "It takes a new cluster."
             yield f"{path} is immutable, and cannot go from {before.get(path)!r} to {after[path]!r}. {remedy}"
-    old_pools, new_pools = (at(document, ADDRESS_POOLS) or [] for document in (live, wanted))
-    for pool in old_pools:
-        if not any(new.get("name") == pool.get("name") and within(new, pool) for new in new_pools):
-            yield f"The address pool {pool.get('name')} cannot be changed or removed. Add another one instead."
+    yield from _changed_address_pools(live, wanted)
     yield from _shrunk_networks(at(live, SERVICE_CIDRS) or [], at(wanted, SERVICE_CIDRS) or [])
     if at(wanted, "spec.loadBalancer.nodePoolSpec") and not at(live, "spec.loadBalancer.nodePoolSpec"):
         yield "A load-balancer pool cannot be added once a cluster exists. Its control-plane nodes do the balancing."
+
+
+def _changed_address_pools(live: Json, wanted: Json) -> Iterator[str]:
+    mutable = () if _is_before_1_16(live) else ("avoidBuggyIPs", "manualAssign")
+    new_pools = [merged(pool, dict.fromkeys(mutable)) for pool in at(wanted, ADDRESS_POOLS) or ()]
+    for pool in at(live, ADDRESS_POOLS) or ():
+        if not any(new.get("name") == pool.get("name") and within(new, pool) for new in new_pools):
+            yield f"The address pool {pool.get('name')} cannot be changed or removed. Add another one instead."
 
 
 def network(text: object, what: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:

@@ -16,12 +16,14 @@ from ..._kube.connection import read_kubeconfig
 from ..._kube.objects import KubeObject
 from ..._programs import run_program
 from ..._values import Json, at, merge_patch, parse_duration
+from .bmctl_output import gist
 from .cluster_file import ClusterFile, identity
 from .drift import drift
 from .rules import refusals
 from .site import EXTRA_KINDS, Site
 
 WORKSPACE = "bmctl-workspace"
+_FILE_REMEDY = "If the file lacks a field that bmctl added at creation, replace it with the one from bmctl get config."
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ class Writer:
         self._save(before, after)
         try:
             if runs_bmctl:
-                self._update_cluster()
+                self._update_cluster(pending)
                 self._applied.add(after.text)
             return self._write_all(pending)
         except NodePoolError:
@@ -156,7 +158,7 @@ class Writer:
                 raise
 
     def _workspace(self) -> str:
-        """The directory to run in. bmctl's update has no documented option that names the file."""
+        """The directory to run in. bmctl's update has no option that names the file."""
         path, name = os.path.abspath(self.path or ""), self._site.name
         layout = os.path.join(os.sep, WORKSPACE, name, f"{name}.yaml")
         if not path.endswith(layout):
@@ -168,7 +170,7 @@ class Writer:
             return str(os.path.abspath(program))
         raise InputError(f"Cannot find the program {self._settings['bmctl']}. Set bmctl to its path, or route: api.")
 
-    def _update_cluster(self) -> None:
+    def _update_cluster(self, pending: Sequence[Edit]) -> None:
         # bmctl takes one file and no context.
         config = read_kubeconfig(self._settings["admin_kubeconfig"], self._run.secrets)
         self._site.admin.reconnect()  # Which refuses a file that leads elsewhere by now.
@@ -182,7 +184,15 @@ class Writer:
             self._run.say("running bmctl update cluster")
             timeout = parse_duration(self._settings["bmctl_timeout"], "bmctl_timeout")
             ended = run_program(self._run, argv, timeout, cwd=self._workspace())
+        said = gist(f"{ended.stdout}\n{ended.stderr}")
         if ended.failure:
+            how = f"exits with {ended.status}: {said}" if ended.status else ended.failure
+            remedy = (
+                _FILE_REMEDY if "should be immutable" in said else "Mend the cause, and run the same command again."
+            )
+            raise NodePoolError(f"bmctl update cluster {how}\n{remedy}")
+        if all(edit.change and self._site.find(edit.kind, edit.name) and self.is_pending(edit) for edit in pending):
             raise NodePoolError(
-                f"bmctl update cluster {ended.failure}\nMend the cause, and run the same command again."
+                f"bmctl update cluster ended well, but changed nothing: {said}\n"
+                "If it asks a question, nobody can answer it here. Set route: api."
             )

@@ -18,6 +18,16 @@ def checked_labels(labels: object) -> dict[str, str]:
     return dict(_pair(key, value, "label") for key, value in labels.items())
 
 
+def checked_annotations(annotations: Json) -> dict[str, str | None]:
+    """None removes one."""
+    for key, value in annotations.items():
+        if not re.fullmatch(_KEY, str(key)):
+            raise InputError(f"{key!r} is not a legal name for an annotation. Write it as example.com/name.")
+        if isinstance(value, (dict, list)):
+            raise InputError(f"The annotation {key} must be text, not a map or a list. Quote it.")
+    return {str(key): None if value is None else as_text(value) for key, value in annotations.items()}
+
+
 def checked_taints(taints: object) -> list[Json]:
     if not isinstance(taints, list) or not all(
         isinstance(taint, dict) and {"key", "effect"} <= taint.keys() <= {"key", "value", "effect"} for taint in taints
