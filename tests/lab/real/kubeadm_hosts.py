@@ -34,6 +34,7 @@ class RealHosts:
         # kubeadm drops an empty list, and the default would then apply.
         self.kubelet_settings = KUBELET_SETTINGS | {"enforceNodeAllocatable": ["none"]}
         self.settings = {"ignore_preflight_errors": IGNORED_CHECKS}
+        self.bridged = False  # whether pods are on a bridge with their Node's own range, as under kube-router
         self._hosts, self._registered = {}, set()
         for name in ("host_key", "user_key"):
             subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", directory / name], check=True)
@@ -111,3 +112,13 @@ class RealHosts:
         elif name in self._hosts and uid not in self._registered:
             self._registered.add(uid)
             self._hosts[name].start_kube_proxy()  # as its DaemonSet would
+            if self.bridged:
+                self._configure_bridge(self._hosts[name], f"10.128.{255 - len(self._registered)}.0/24")
+
+    def _configure_bridge(self, host, pod_range):
+        """Each new Node has a new range. The network's agent rewrites its file, and leaves the bridge to the plugin."""
+        addresses = {"type": "host-local", "subnet": pod_range}
+        plugin = {"type": "bridge", "bridge": "kube-bridge", "isDefaultGateway": True, "ipam": addresses}
+        network = {"cniVersion": "0.4.0", "name": "mynet", "plugins": [plugin]}
+        host.write("/etc/cni/net.d/10-kuberouter.conflist", json.dumps(network))
+        subprocess.run(["ip", "route", "replace", pod_range, "via", host.address], check=True)
