@@ -77,4 +77,5 @@ def is_add_on(pod: Pod) -> bool:
     if pod.key.startswith(_CALICO_CONTROLLER):
         return True
     is_marked = "components.gke.io/component-name" in pod.annotations
-    return is_marked or pod.namespace.startswith(_ADD_ON_NAMESPACES)
+    is_gdc_monitoring = pod.key.startswith("kube-system/stackdriver-")
+    return is_marked or is_gdc_monitoring or pod.namespace.startswith(_ADD_ON_NAMESPACES)
