@@ -32,6 +32,11 @@ def pod_spec_of(kind: str, owner: KubeObject) -> Json:
     return dict((owner.spec["jobTemplate"]["spec"] if kind == "CronJob" else owner.spec)["template"]["spec"])
 
 
+def is_reconciled(owner: KubeObject | None) -> bool:
+    """Whether the cloud's add-on manager undoes any edit."""
+    return owner is not None and owner.labels.get("addonmanager.kubernetes.io/mode") == "Reconcile"
+
+
 def _nested(kind: str, pod_spec: Json) -> Json:
     patch = {"spec": {"template": {"spec": pod_spec}}}
     return {"spec": {"jobTemplate": patch}} if kind == "CronJob" else patch
@@ -214,7 +219,7 @@ class Pins:
             return "Argo CD", True
         if annotations.get("configmanagement.gke.io/managed") == "enabled":
             return "Config Sync", True
-        if labels.get("addonmanager.kubernetes.io/mode") == "Reconcile":
+        if is_reconciled(owner):
             return "The add-on manager", True
         if owner.controller:
             return f"{owner.controller['kind']} {owner.controller['name']}", True

@@ -11,6 +11,7 @@ from .._workloads.behaviour import CORDON_TAINT, has_clients, has_probe, is_add_
 from .._workloads.classify import DRAIN_TAINT, Classified, Method, ignores
 from .._workloads.withdraw import withdrawal
 from .model import Fit, Move, Scenario
+from .pins import is_reconciled
 
 
 def pod_findings(scenario: Scenario, item: Classified) -> Iterator[Finding]:
@@ -30,7 +31,7 @@ def pod_findings(scenario: Scenario, item: Classified) -> Iterator[Finding]:
 
 def _risks(scenario: Scenario, item: Classified, pod: Pod) -> Iterator[Finding]:
     """Nobody can mend the cloud's own add-ons."""
-    subject, quiet = str(item.workload.id), is_add_on(pod)
+    subject, quiet = str(item.workload.id), is_add_on(pod) or is_reconciled(item.workload.owner)
     if scenario.snapshot.services_of(pod) and not has_probe(pod, item.workload):
         cause = f"It has no readiness probe, so a new pod counts as serving once it has run for {item.settle:g}s."
         remedy = "If it takes longer to start, add a probe, or give it a settle time in nodepool_workloads."

@@ -47,8 +47,9 @@ def predicted_nodes(
     return nodes
 
 
-def once_started(nodes: list[Node], like: Pool | None, predict: Callable[[Pool, Pool], list[Node]]) -> list[Node]:
-    """Without the taints that `like` declares too and that none of its Ready nodes has: an agent lifts those."""
+def once_started(predict: Callable[[Pool, Pool | None], list[Node]], wanted: Pool, like: Pool | None) -> list[Node]:
+    """Its nodes, less the taints that `like` declares too and none of its Ready nodes has: an agent lifts those."""
+    nodes = predict(wanted, like)
     ready = [node for node in like.nodes if node.ready] if like else []
     lasting = {taint["key"] for node in ready for taint in node.taints}
     if not (like and ready and any(taint["key"] not in lasting for node in nodes for taint in node.taints)):

@@ -4,7 +4,13 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube import kinds
-from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.objects import TYPE_LABEL, KubeObject, Node, Pod
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.objects import (
+    TYPE_LABEL,
+    KubeObject,
+    Node,
+    Pod,
+    Service,
+)
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers import prediction
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.base import Pool
 from hand_made_plans import READY, codes, node, plan_for
@@ -76,6 +82,16 @@ def test_a_pin_is_not_edited_where_that_would_be_reverted(metadata, manager):
     assert all(f"{manager} would revert" in finding.remedy for finding in plan.blockers)
 
 
+@pytest.mark.parametrize(("mode", "quiet"), [("Reconcile", True), ("EnsureExists", False)])
+def test_nobody_is_told_to_mend_what_the_add_on_manager_would_revert(mode, quiet):
+    web = manifests.deployment("web", probe=False)
+    web["metadata"]["labels"]["addonmanager.kubernetes.io/mode"] = mode
+
+    plan = plan_for([web], [node("green-1")], extra={kinds.SERVICES: [Service(manifests.service("web"))]})
+
+    assert [(item.code, item.quiet) for item in plan.findings] == [("no_readiness_probe", quiet)]
+
+
 def tainted(item, *keys):
     return Node(item.raw | {"spec": {"taints": [{"key": key, "effect": "NoExecute"} for key in keys]}})
 
@@ -95,10 +111,10 @@ def test_a_taint_that_blue_declares_and_has_lost_is_not_expected_to_stay_on_gree
         )
 
     blue = Pool("blue", 1, spec={"taints": ["starting", "team"]}, nodes=(tainted(node("blue-1"), "team"),))
-    green = predict(Pool("green", 1, spec={"taints": ["starting", "team", "new"]}), blue)
+    green = Pool("green", 1, spec={"taints": ["starting", "team", "new"]})
 
     def expected(like):
-        return [taint["key"] for taint in prediction.once_started(green, like, predict)[0].taints]
+        return [taint["key"] for taint in prediction.once_started(predict, green, like)[0].taints]
 
     assert expected(blue) == ["team", "new"]
     assert expected(replace(blue, nodes=())) == ["starting", "team", "new"]
