@@ -3,7 +3,7 @@
 import pytest
 from lab.manifests import daemonset, deployment
 from lab.objects import HOSTNAME, is_ready
-from lab.standins import STAND_INS, stand_in
+from lab.standins import EVERY_STAND_IN, STAND_INS, stand_in
 
 INFO = {"bluegreen.nodepool.node_pool_info": {"use_variables": True}}
 
@@ -116,3 +116,20 @@ def test_nothing_is_removed_while_machines_and_nodes_do_not_agree(lab, provider)
     lab.wait_for(lambda: "small" not in provider.pools(), "the pool to go")
     lab.api.delete("nodes", "stranger")
     run.succeeded()
+
+
+@pytest.mark.parametrize("name", sorted(EVERY_STAND_IN.keys() - STAND_INS.keys()))
+def test_a_provider_that_writes_no_pool_describes_them_and_refuses_each_change(lab, name):
+    with stand_in(name, lab) as provider:
+        nodes = provider.seed_pool("small", 2)
+        changes = [provider.pool_task("copy", 1, like="small"), provider.pool_task("small", state="absent")]
+        changes += [provider.pool_task("small", size) for size in (1, 3)]
+        lab.audit.mark()
+
+        run = lab.tasks([INFO, provider.pool_task("small", 2), *map(tolerated, changes)]).succeeded()
+
+    info, same, *refusals = outcomes(run)
+    (pool,) = info["pools"]
+    assert ([node["name"] for node in pool["nodes"]], pool["machine_type"]) == (nodes, provider.small)
+    assert ["tool that owns" in result["msg"] for result in refusals] == [True] * len(changes)
+    assert not same["changed"] and lab.audit.writes() == []

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 from lab.runs import ROOT, environment
-from lab.standins import STAND_INS, stand_in
+from lab.standins import EVERY_STAND_IN, stand_in
 
 
 def write_source(lab, directory, contexts, **options):
@@ -24,9 +24,10 @@ def write_source(lab, directory, contexts, **options):
     return source
 
 
-def listed(source):
+def listed(source, **variables):
     command = [Path(sys.executable).with_name("ansible-inventory"), "-i", source, "--list"]
-    done = subprocess.run(command, env=environment(source.parent), cwd=ROOT, capture_output=True, text=True, check=True)
+    env = environment(source.parent) | variables
+    done = subprocess.run(command, env=env, cwd=ROOT, capture_output=True, text=True, check=True)
     inventory = json.loads(done.stdout, object_hook=lambda item: item.get("__ansible_unsafe", item))
     return inventory, " ".join(done.stderr.split())
 
@@ -77,8 +78,29 @@ def test_a_playbook_runs_on_it_and_a_contexts_name_stays_text(lab, ovh, tmp_path
     assert "web 1/1" in run.output
 
 
+def test_a_kubeconfig_from_the_environment_is_left_to_it(lab, tmp_path):
+    """AWX stores the variables, and gives each job its credential under another name."""
+    source = tmp_path / "lab.clusters.yml"
+    source.write_text("{plugin: bluegreen.nodepool.clusters, detect_provider: false}")
+
+    inventory, _ = listed(source, K8S_AUTH_KUBECONFIG=str(lab.kubeconfig))
+
+    assert inventory["_meta"]["hostvars"] == {"lab": {"nodepool_context": "lab"}}
+
+
+def test_external_pools_are_named_by_one_label_and_never_by_a_guess(lab, tmp_path):
+    with stand_in("external", lab) as cloud:
+        (node,) = cloud.seed_pool("web", 1, labels={"node-pool": "front"})
+        unclear, warning = listed(write_source(lab, tmp_path, {"shop": True}, nodes=True))
+        told, _ = listed(write_source(lab, tmp_path, {"shop": True}, nodes=True, external_label="node-pool"))
+
+    assert "they disagree" in warning and not [group for group in unclear if "_pool_" in group]
+    assert told["external_clusters"]["hosts"] == ["shop"] and told["shop_pool_front"]["hosts"] == [f"{node}.shop"]
+    assert told["_meta"]["hostvars"]["shop"]["nodepool_external"] == {"label": "node-pool"}
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("name", sorted(STAND_INS))
+@pytest.mark.parametrize("name", sorted(EVERY_STAND_IN))
 def test_each_provider_is_detected(lab, tmp_path, name):
     with stand_in(name, lab) as provider:
         (node,) = provider.seed_pool("web", 1)
