@@ -79,7 +79,7 @@ def demonstrate(lab, provider, variables):
         sys.exit(f"\nFailed: {'; '.join(found)}.")
     print("\nBlue is gone and every pod is on green. None of your workloads went dark, and no pod was killed.")
     if provider.demo_gaps:
-        print(f"The cloud's own {' and '.join(provider.demo_gaps)} have one pod each, and restarted as planned.")
+        print(f"The cloud's own add-ons with one pod restarted as planned: {', '.join(provider.demo_gaps)}.")
 
     run_again(lab, provider, variables)
 

@@ -18,8 +18,9 @@ from .._run import Deadline, Run
 from .._values import count, format_duration, one_line, some
 from .._workloads.app_status import resource_kinds
 from .._workloads.behaviour import CORDON_TAINT
-from .._workloads.classify import DRAIN_TAINT, ignores, pods_to_move
+from .._workloads.classify import ignores, pods_to_move
 from .._workloads.policy import Policy
+from .._workloads.steering import heeds_our_taint
 from .decide import decide, decide_canaries
 from .detach import reattach_all
 from .marks import SHIELDS, Mark, Marker, marked_since
@@ -137,7 +138,7 @@ class Drain:
             return
         pods = pods_to_move(snapshot, {node.name for node in nodes}, self._policy)
         self._to_move.update((pod.uid, snapshot.owner_of(pod)[0]) for pod in pods if pod.uid not in self._to_move)
-        self._extra_taint |= any(ignores(pod, CORDON_TAINT) and not ignores(pod, DRAIN_TAINT) for pod in pods)
+        self._extra_taint |= any(ignores(pod, CORDON_TAINT) and heeds_our_taint(pod) for pod in pods)
         if self._policy.taint_first:
             # A node is cordoned once it is empty, or when a pod is refused, which an operator may do until then.
             held = {

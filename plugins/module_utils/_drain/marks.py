@@ -18,6 +18,7 @@ from .._typed import MALFORMED, typed
 from .._values import Json, merged
 from .._workloads.behaviour import CORDON_TAINT
 from .._workloads.classify import DRAIN_TAINT, DRAIN_TAINT_KEYS
+from .._workloads.steering import SOFT_TAINT
 
 MARKS_ANNOTATION = PREFIX + "marks"
 
@@ -220,5 +221,5 @@ def _node_patch(node: Node, values: Mapping[Mark, str | None], note: str | None)
             spec["unschedulable"] = True if value else None
         else:
             others = [taint for taint in node.taints if taint["key"] not in DRAIN_TAINT_KEYS]
-            spec["taints"] = [*others, DRAIN_TAINT] if value else others
+            spec["taints"] = [*others, DRAIN_TAINT, SOFT_TAINT] if value else others
     return {"metadata": metadata, "spec": spec}

@@ -167,6 +167,21 @@ def test_balancers_are_waited_for_but_not_for_ever(lab, start, connect, monkeypa
     assert connect(magnum).step("released", [blue], [host]) == Done()
 
 
+@pytest.mark.parametrize(
+    "name", ["heat", *(pytest.param(item, marks=pytest.mark.slow) for item in ("cluster_api", "ovh"))]
+)
+def test_the_clouds_own_workloads_move_with_no_consent(lab, start, name):
+    provider = start("ovh") if name == "ovh" else start("magnum", driver=name)
+    provider.demo_twist()
+    # Green is no larger and fills up, so the scheduler prefers the emptied nodes for a pod that may go there.
+    lab.apply(deployment("web", 2, cpu="600m", memory="2Gi"))
+
+    lab.playbook("migrate-pool.yml", provider.migration() | {"nodepool_machine_type": provider.small}).succeeded()
+
+    assert list(provider.pools()) == ["large"]
+    assert (lab.referee.dark(), lab.referee.killed) == (["kube-system/calico-kube-controllers"], [])
+
+
 def test_each_way_to_give_credentials(start, connect, monkeypatch, tmp_path):
     magnum = start("magnum", size=1)
     cloud = magnum.cloud

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from lab.api import unless_gone
 from lab.mirror import Mirror
 from lab.objects import has_condition, is_ready, is_tenant, is_terminating, merged, node_of, timestamp
-from lab.standins import ovh_crd
+from lab.standins import openstack_add_ons, ovh_crd
 from lab.standins.base import MachineType, Pool, StandIn
 from lab.standins.openstack import OpenStack
 from lab.standins.ovh_rest import OvhRest
@@ -50,6 +50,7 @@ class Ovh(StandIn):
 
     provider = "ovh"
     small, large = "b3-8", "b3-32"
+    demo_gaps = openstack_add_ons.GAPS
 
     def __init__(
         self,
@@ -147,6 +148,10 @@ class Ovh(StandIn):
         return by_rest + sum(
             write.resource.startswith("nodepools") for write in self.lab.audit.writes(since=self._audit_mark)
         )
+
+    def demo_twist(self):
+        self.lab.apply(openstack_add_ons.ovh())
+        return {}
 
     def _tick(self):
         pools = {pool["metadata"]["name"]: pool for pool in self._pools.all()}

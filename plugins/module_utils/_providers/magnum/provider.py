@@ -67,7 +67,8 @@ class MagnumProvider(Provider):
 
     def machines(self, pool: Pool, nodes: Sequence[Node]) -> list[ListedMachine]:
         """Only Heat lists a group's servers, by address. Else Nova vouches for each, and its Node names its group."""
-        driver, rows = self._groups().driver, self._listed.items()
+        driver = self._groups().driver
+        rows = [(name, row) for name, row in self._listed.items() if row["status"] != "DELETE_COMPLETE"]
         homes = {node.name: name for name, row in rows for node in driver.nodes_of(row, self._workers)}
         listed = {address: name for name, row in rows for address in row.get("node_addresses") or ()}
         machines = []

@@ -8,6 +8,7 @@ import uuid
 from collections import Counter
 
 from lab.objects import is_tenant, node_of
+from lab.standins import openstack_add_ons
 from lab.standins.base import Pool, StandIn
 from lab.standins.magnum.api import WrittenApi
 from lab.standins.magnum.real import RealApi
@@ -29,6 +30,7 @@ class Magnum(StandIn):
 
     provider = "magnum"
     small, large = "m1.medium", "m1.xlarge"
+    demo_gaps = openstack_add_ons.GAPS
     lists_machines = True
 
     def __init__(self, lab, driver="heat", autoscaled=False, microversion=14, node_seconds=0.1):
@@ -114,6 +116,10 @@ class Magnum(StandIn):
             self.cloud.destroy("stray")
 
         return {"stray map to no pool": stray()}
+
+    def demo_twist(self):
+        self.lab.apply(openstack_add_ons.magnum(self.driver))
+        return {}
 
     def autoscale(self, name):
         """Add a node as the autoscaler would. Return its name."""
