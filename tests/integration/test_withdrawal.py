@@ -37,7 +37,8 @@ def test_pod_leaves_its_service_first_only_where_no_policy_notices(lab):
     narrow = {"selector": {"role": "front"}}
     cluster(
         lab,
-        [deployment(name) for name in ("plain", "budgeted", "guarded", "client", "local", "unserved")],
+        deployment("budgeted", 2, spec={"strategy": {"rollingUpdate": {"maxSurge": 2}}}),
+        [deployment(name) for name in ("plain", "guarded", "client", "local", "unserved")],
         [service(name) for name in ("plain", "budgeted", "guarded", "client", "hooked", "db")],
         deployment("hooked", container=HOOK),
         statefulset("db", 2),
@@ -68,6 +69,7 @@ def test_pod_leaves_its_service_first_only_where_no_policy_notices(lab):
         waited = datetime.fromisoformat(evictions[write.name].time) - datetime.fromisoformat(write.time)
         assert waited.total_seconds() >= 2
     assert lab.referee.dark() == []
+    lab.wait_for(lambda: lab.api.get("poddisruptionbudgets", "budgeted")["status"]["currentHealthy"] == 2, "its count")
 
 
 def test_a_budget_on_the_services_label_is_asked_first_and_gets_the_pod_back_when_it_falls_short(lab):
@@ -93,11 +95,12 @@ def test_a_budget_on_the_services_label_is_asked_first_and_gets_the_pod_back_whe
     assert is_in_service() and not withdrawals(lab)
     require(1)
     lab.wait_for(lambda: not is_in_service(), "the withdrawal")
+    assert lab.api.get("poddisruptionbudgets", "web")["status"]["disruptionsAllowed"] == 0
     require(2)
     lab.wait_for(is_in_service, "the old pod to be back under its budget")
     run.kill()
 
-    assert not any(item.is_write for item in asked())
+    assert {item.code for item in asked()} <= {409, 429, None}
 
 
 def test_withdrawn_pod_serves_again_when_its_successor_fails_or_the_drain_is_undone(lab):

@@ -14,7 +14,7 @@ from .._values import at, parse_time
 from .._workloads.classify import Method, Tier, classify, classify_all, held_volumes, needs_no_second_pod
 from .._workloads.cover import peers
 from .._workloads.policy import Policy
-from .._workloads.withdraw import budgets_left, healthy_under, missed_by, withdrawal, withdrawal_seconds
+from .._workloads.withdraw import budgets_to_ask, missed_by, withdrawal, withdrawal_seconds
 from .answers import Answer
 from .commands import PREPARED_FOR
 from .memory import Memory
@@ -221,18 +221,13 @@ class _Decider:
 
     def _withdraw(self, status: WorkloadStatus, pod: Pod, labels: dict[str, str]) -> None:
         kept = {key: value for key, value in pod.labels.items() if key not in labels}
-        budgets = budgets_left(pod.namespace, pod.labels, kept, self.snapshot)
+        budgets = budgets_to_ask(pod, kept, self.snapshot)
         if budgets and self._may_override(status, pod):
             self._evict(status, pod)
         elif budgets and self._still_refused(status, pod, budgets):
             return
-        elif behind := [
-            budget.key
-            for budget in budgets
-            if budget.key in self.busy_budgets
-            or budget.status.get("currentHealthy", 0) > healthy_under(budget, self.snapshot)
-        ]:
-            self.wait(WaitState.MOVING, f"{pod.key} awaits its turn at {behind[0]}", pod)
+        elif any(budget.key in self.busy_budgets for budget in budgets):
+            self.wait(WaitState.MOVING, f"{pod.key} awaits its turn at {budgets[0].key}", pod)
         else:
             self.decision.moves.append(Move(Action.RELABEL, status, pod, tuple(budgets), labels))
             self.busy_budgets.update(budget.key for budget in budgets)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from .._kube import kinds
-from .._kube.client import ApiError, KubeClient
+from .._kube.client import ApiError
 from .._kube.cluster import Cluster
 from .._kube.objects import DETACHED_ANNOTATION, ROLLOUT, TEMPLATE_HASH, Controller, Detachment, Pod
 from .._kube.rollouts import API_VERSION
@@ -32,17 +32,6 @@ def detach_patch(pod: Pod, owner: Controller, floor: int, label: str = TEMPLATE_
         "ownerReferences": [keeper | identity, *(other for other in owners if not other.get("controller"))],
     }
     return {"metadata": metadata}
-
-
-def evict(kube: KubeClient, pod: Pod) -> None:
-    """One attempt, which can only ever hit this very pod."""
-    body = {
-        "apiVersion": "policy/v1",
-        "kind": "Eviction",
-        "metadata": {"name": pod.name, "namespace": pod.namespace},
-        "deleteOptions": {"preconditions": {"uid": pod.uid}},
-    }
-    kube.create(f"{pod.path}/eviction", body, retry=False)
 
 
 def detached_pods(snapshot: Snapshot) -> list[Pod]:

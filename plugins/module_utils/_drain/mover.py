@@ -9,6 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from .._kube import kinds
 from .._kube.client import ApiError
 from .._kube.cluster import Cluster
+from .._kube.objects import Pod
 from .._kube.snapshot import Snapshot
 from .._values import format_time
 from .._workloads.classify import waits_for_its_node
@@ -16,7 +17,8 @@ from .._workloads.policy import Policy
 from .._workloads.withdraw import withdrawal_patch
 from .answers import Answer, Refusal, refusal_for
 from .commands import Commands, Outcome
-from .detach import detach_patch, evict
+from .detach import detach_patch
+from .eviction import book_disruption, evict
 from .memory import Memory
 from .moves import Action, Move
 
@@ -88,10 +90,7 @@ class Mover:
         elif move.action is Action.DETACH and owner and pod:
             patch = detach_patch(pod, owner, move.status.floor, item.label)
             self._cluster.note(kinds.PODS, self._kube.patch(pod.path, patch, retry=False))
-        elif move.action is Action.RELABEL and pod:
-            if move.budgets:
-                asked = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod.name}}
-                self._kube.request("POST", f"{pod.path}/eviction", asked, {"dryRun": "All"}, retry=False)
+        elif move.action is Action.RELABEL and pod and self._may_leave_its_budget(move, pod):
             patch = withdrawal_patch(pod, move.without_labels)
             self._cluster.note(kinds.PODS, self._kube.patch(pod.path, patch, retry=False))
         elif move.action is Action.ANNOTATE and pod and item.rule.app:
@@ -103,6 +102,10 @@ class Mover:
         elif pod:
             evict(self._kube, pod)
         return Outcome()
+
+    def _may_leave_its_budget(self, move: Move, pod: Pod) -> bool:
+        """If not, it is evicted as it is."""
+        return not move.budgets or book_disruption(self._kube, pod, move.budgets[0])
 
 
 def note_start(memory: Memory, move: Move) -> None:

@@ -42,7 +42,7 @@ def withdrawal(pod: Pod, item: Classified, snapshot: Snapshot, policy: Policy) -
             harmless = [labels for labels in choices if _is_harmless(pod, labels, snapshot, policy)]
             if not harmless:
                 return Withdrawal(objection="a policy selects it by the same labels")
-            kept = min(harmless, key=lambda labels: len(budgets_left(pod.namespace, pod.labels, labels, snapshot)))
+            kept = min(harmless, key=lambda labels: len(_budgets_left(pod.namespace, pod.labels, labels, snapshot)))
     return Withdrawal({key: value for key, value in pod.labels.items() if key not in kept})
 
 
@@ -76,11 +76,11 @@ def _objection(services: list[Service], item: Classified, snapshot: Snapshot, po
 def _is_harmless(pod: Pod, labels: dict[str, str], snapshot: Snapshot, policy: Policy) -> bool:
     alike = all(matches(item, pod.labels) == matches(item, labels) for _unused, item in snapshot.policy_selectors)
     # It would make another workload's budget look healthier than it is.
-    joins_a_budget = budgets_left(pod.namespace, labels, pod.labels, snapshot)
+    joins_a_budget = _budgets_left(pod.namespace, labels, pod.labels, snapshot)
     return alike and not joins_a_budget and not policy.foreign.tells_apart(pod.labels, labels)
 
 
-def budgets_left(
+def _budgets_left(
     namespace: str, before: Mapping[str, str], after: Mapping[str, str], snapshot: Snapshot
 ) -> list[Budget]:
     """Those that stop covering a pod whose labels change like this."""
@@ -88,18 +88,28 @@ def budgets_left(
     return [budget for budget in budgets if matches(budget.selector, before) and not matches(budget.selector, after)]
 
 
-def healthy_under(budget: Budget, snapshot: Snapshot) -> int:
+def budgets_to_ask(pod: Pod, kept: Mapping[str, str], snapshot: Snapshot) -> list[Budget]:
+    """Those that it would leave, but for one that has booked its disruption already and can still spare it."""
+    return [
+        budget
+        for budget in _budgets_left(pod.namespace, pod.labels, kept, snapshot)
+        if pod.name not in (budget.status.get("disruptedPods") or ()) or _spare_pods(budget, snapshot) < 1
+    ]
+
+
+def _spare_pods(budget: Budget, snapshot: Snapshot) -> int:
     """By the pods themselves, since its status lags behind a change of labels."""
     pods = (pod for workload in snapshot.workloads_in(budget.namespace) for pod in workload.pods)
-    return sum(pod.ready and not pod.terminating and matches(budget.selector, pod.labels) for pod in pods)
+    healthy = sum(pod.ready and not pod.terminating and matches(budget.selector, pod.labels) for pod in pods)
+    return healthy - int(budget.status.get("desiredHealthy", 0))
 
 
 def missed_by(pod: Pod, snapshot: Snapshot) -> Budget | None:
     """A budget that a withdrawn pod has left, and that has fallen short since."""
     if not (pod.detachment and pod.withdrawn):
         return None
-    left = budgets_left(pod.namespace, {**pod.labels, **pod.detachment.withdrawn}, pod.labels, snapshot)
-    return next((item for item in left if healthy_under(item, snapshot) < item.status.get("desiredHealthy", 0)), None)
+    left = _budgets_left(pod.namespace, {**pod.labels, **pod.detachment.withdrawn}, pod.labels, snapshot)
+    return next((item for item in left if _spare_pods(item, snapshot) < 0), None)
 
 
 def withdrawal_patch(pod: Pod, labels: dict[str, str]) -> Json:

@@ -158,7 +158,7 @@ class World:
             if app.max_unavailable and app.budget_label in move.without_labels:
                 assert move.budgets, "nothing may bypass a budget"
                 if app.budget_status["disruptionsAllowed"] <= 0:
-                    raise ApiError("a dry run of an eviction", 429, DENIAL)
+                    raise ApiError("an eviction", 429, DENIAL)
             self._edit(app, pod, withdrawal_patch(pod, move.without_labels))
             return
         assert move.action is Action.EVICT, "nothing may bypass a budget"
