@@ -1,9 +1,10 @@
-"""The decision for Rollouts and for Rook's pods, in the states that a control plane passes through too quickly."""
+"""The decision for Rollouts, pods behind a gate and Rook's pods, in states that the lab passes through too quickly."""
 
 import pytest
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.decide import decide
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.memory import Memory
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.moves import Action
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.status import WorkloadStatus
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube import kinds
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.objects import Node, Pod
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.snapshot import Snapshot
@@ -28,7 +29,7 @@ def pod_of(owner, name, node, ready=True):
     reference = {"apiVersion": "apps/v1", "kind": owner["kind"], "name": owner["metadata"]["name"], "controller": True}
     identity = {"name": name, "uid": name, "ownerReferences": [reference | {"uid": reference["name"]}]}
     place = {"metadata": identity | {"namespace": "default"}, "spec": {"nodeName": node}}
-    return Pod(merged(owner["spec"]["template"], place) | {"status": READY if ready else {}})
+    return Pod(merged(owner["spec"]["template"], place) | {"status": {**READY} if ready else {}})
 
 
 def cluster(revisions, status=None, unreadable=None, **options):
@@ -89,6 +90,22 @@ def test_what_may_not_be_read_is_named():
         ("warning", "targetgroupbindings.elbv2.k8s.aws."),
         ("warning", "rollouts.argoproj.io."),
     ]
+
+
+@pytest.mark.parametrize(
+    ("reason", "age", "counts"),
+    [("LoadBalancerNegReady", 0, True), ("LoadBalancerNegTimeout", 0, False), ("LoadBalancerNegTimeout", 900, True)],
+)
+def test_a_gate_that_times_out_during_the_drain_does_not_count(reason, age, counts):
+    snapshot, gate = cluster({"old": ["blue", "green"]}), "cloud.google.com/load-balancer-neg-ready"
+    pod, memory = snapshot.get(kinds.PODS, "default/old1"), Memory()
+    pod.spec["readinessGates"] = [{"conditionType": gate}]
+    pod.status["conditions"], pod.ready_since = [{"type": gate, "status": "True", "reason": reason}], NOW - age
+    memory.observe(snapshot, {"blue"}, NOW)
+
+    (item,) = classify_all(snapshot, {"blue"}, Policy(), NOW)
+
+    assert (pod.uid in WorkloadStatus(item, snapshot, memory, NOW + 600).available) == counts
 
 
 @pytest.mark.parametrize("host", ["blue", None])
