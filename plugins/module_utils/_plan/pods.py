@@ -8,7 +8,8 @@ from .._findings import Finding, Verdict
 from .._kube.objects import Pod
 from .._workloads.balancers import HOOK_SECONDS, gates_of
 from .._workloads.behaviour import CORDON_TAINT, has_clients, has_probe, is_add_on
-from .._workloads.classify import DRAIN_TAINT, Classified, Method, ignores
+from .._workloads.classify import Classified, Method, ignores
+from .._workloads.steering import heeds_our_taint
 from .._workloads.withdraw import withdrawal
 from .model import Fit, Move, Scenario
 from .pins import is_reconciled
@@ -52,7 +53,7 @@ def _risks(scenario: Scenario, item: Classified, pod: Pod) -> Iterator[Finding]:
         yield Finding("warning", "no_readiness_gate", subject, cause, remedy, quiet=quiet)
     if ignores(pod, CORDON_TAINT):
         cause = "It tolerates the cordon, so its new pods may land on the old nodes again."
-        remedy, is_kept_off = "The drain adds a taint of its own to keep them off.", not ignores(pod, DRAIN_TAINT)
+        remedy, is_kept_off = "The drain adds a taint of its own to keep them off.", heeds_our_taint(pod)
         if not is_kept_off:
             remedy = "It tolerates every taint, so the drain gives up after three returns. Narrow its tolerations."
         yield Finding("warning", "tolerates_cordon", subject, cause, remedy, quiet=is_kept_off)
