@@ -4,6 +4,7 @@ import argparse
 import sys
 import time
 import traceback
+from functools import partial
 
 from lab import Lab
 from lab.standins import EVERY_STAND_IN
@@ -13,8 +14,8 @@ from chaos.trial import PLAYBOOKS, trial
 
 
 class Campaign:
-    def __init__(self, lab, provider):
-        self._lab, self._provider = lab, provider
+    def __init__(self, lab, provider, surge):
+        self._trial = partial(trial, lab, provider, surge=surge)
         self._end_states = {}
         self._started = time.monotonic()
         self.failures, self.results = [], []
@@ -23,7 +24,7 @@ class Campaign:
         print(f"{time.monotonic() - self._started:6.0f}s {text}", flush=True)
 
     def cut_everywhere(self, course, stride):
-        with trial(self._lab, self._provider, course) as plain:
+        with self._trial(course) as plain:
             writes = plain.run_with_cuts().writes
             self._end_states[course] = plain.check()
         self.say(f"an uninterrupted {course} makes {len(writes)} writes: {'; '.join(map(str, writes))}")
@@ -38,10 +39,25 @@ class Campaign:
         )
         self.results.append(f"{course}: {len(writes)} writes, {len(cuts) - len(missed)} of {len(cuts)} cuts made")
 
+    def retreat_everywhere(self, stride):
+        """Each cut needs a migration of its own."""
+        with self._trial("migration") as plain:
+            writes = plain.run_with_cuts().writes
+        cuts, made = [Cut(side, write) for side in SIDES for write in writes][::stride], 0
+        for cut in cuts:
+            try:
+                with self._trial("migration") as attempt:
+                    made += attempt.retreat_from(cut)
+                    attempt.check()
+                self.say(f"ok: after the cut {cut}, a hold and a {attempt.course}")
+            except (AssertionError, TimeoutError):
+                self._fail(f"a hold and a rollback after the cut {cut}")
+        self.results.append(f"retreat: {len(writes)} writes, {made} of {len(cuts)} cuts made")
+
     def _cut(self, course, cuts):
         """Return the cuts that no run came to."""
         try:
-            with trial(self._lab, self._provider, course) as attempt:
+            with self._trial(course) as attempt:
                 cutter = attempt.run_with_cuts(cuts, lambda cut: self.say(f"  killed {cut}"))
                 attempt.check(self._end_states[course])
         except (AssertionError, TimeoutError):
@@ -52,7 +68,7 @@ class Campaign:
 
     def weather(self, course, seed):
         try:
-            with trial(self._lab, self._provider, course) as attempt:
+            with self._trial(course) as attempt:
                 faults = attempt.run_in_weather(seed)
                 attempt.check(self._end_states[course])
         except (AssertionError, TimeoutError):
@@ -71,16 +87,19 @@ def main():
     parser.add_argument("provider", metavar="PROVIDER", choices=sorted(EVERY_STAND_IN))
     parser.add_argument("--stride", type=int, default=2, help="one migration is cut at every so many writes")
     parser.add_argument("--seeds", type=int, default=4, help="the number of runs on a bad network")
-    parser.add_argument("--only", choices=list(PLAYBOOKS), help="leave out the other")
+    parser.add_argument("--only", choices=[*PLAYBOOKS, "retreat"], help="leave out the others")
+    parser.add_argument("--surge", action="store_true", help="migrate in two steps of one node")
     options = parser.parse_args()
     if options.stride < 1:
         parser.error("STRIDE must be 1 or more")
-    courses = [options.only] if options.only else list(PLAYBOOKS)
+    courses = [course for course in PLAYBOOKS if options.only in (None, course)]
     with Lab() as lab:
-        campaign = Campaign(lab, options.provider)
+        campaign = Campaign(lab, options.provider, options.surge)
+        if options.only == "retreat":
+            campaign.retreat_everywhere(options.stride)
         for course in courses:
             campaign.cut_everywhere(course, options.stride)
-        for seed in range(options.seeds):
+        for seed in range(options.seeds if courses else 0):
             campaign.weather(courses[seed % len(courses)], seed)
     print("", *campaign.results, *(f"FAILED: {failure}" for failure in campaign.failures), sep="\n")
     sys.exit(1 if campaign.failures else 0)

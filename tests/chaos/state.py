@@ -9,6 +9,27 @@ LOCK = "bluegreen-nodepool"
 MARKS = (PREFIX, "scale-down-disabled", "exclude-from-external-load-balancers")
 
 
+class Census:
+    """While it is entered, `peak` is the most nodes that the cluster has had."""
+
+    def __init__(self, lab):
+        self._lab, self.peak = lab, 0
+
+    def __enter__(self):
+        add = self._lab.machines.add
+
+        def counting(*args, **keywords):
+            added = add(*args, **keywords)
+            self.peak = max(self.peak, len(self._lab.api.list("nodes")))
+            return added
+
+        self._lab.machines.add = counting
+        return self
+
+    def __exit__(self, *exception):
+        del self._lab.machines.add
+
+
 def lock_holder(lab):
     lease = lab.api.find("leases", LOCK, "kube-system")
     return lease and lease["spec"].get("holderIdentity")

@@ -72,6 +72,13 @@ def pod_template(
     return {"metadata": metadata, "spec": merged(spec, pod_spec)}
 
 
+def preferring(pool):
+    """A `pod_spec` for pods that go to that pool of OVHcloud's stand-in whenever it is open."""
+    rule = {"key": "nodepool", "operator": "In", "values": [pool]}
+    term = {"weight": 100, "preference": {"matchExpressions": [rule]}}
+    return {"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [term]}}}
+
+
 def _object(api_version, kind, name, namespace, spec, overrides):
     metadata = {"name": name, "labels": {"app": name}} | ({"namespace": namespace} if namespace else {})
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": merged(spec, overrides)}

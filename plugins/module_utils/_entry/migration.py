@@ -14,7 +14,7 @@ from .._options.reader import Options
 from .._providers.base import PoolRequest
 from .._providers.registry import PROVIDERS
 from .._session import Session
-from .._values import Json, one_line
+from .._values import Json, one_line, parse_share
 from .safeguards import health_rules, window_of
 
 
@@ -60,6 +60,7 @@ def _request(session: Session, options: Options, needs_pools: bool) -> Request:
         auto_size=auto_size,
         headroom=_percentage(options["headroom"], options.label("headroom")),
         managed=options["manage_pools"] and (provider is None or provider.writes_pools),
+        surge=None if options["surge"] is None else parse_share(options["surge"], options.label("surge"), 1),
         soak=None if options["soak"] is None else options.duration("soak"),
         stop_after=options["stop_after"],
         on_failure=options["on_failure"],

@@ -76,6 +76,7 @@ def terms_of(migration: Migration, remaining: RemainingSteps) -> Json:
         "blue_size": blue.size if blue else 0,
         "green": migration.green,
         "green_size": green.size,
+        "surge": migration.request.surge,
         "machine_type": green.machine_type,
         "version": green.version,
         "green_spec": digest(migration.request.green.spec) if migration.request.green.spec else None,

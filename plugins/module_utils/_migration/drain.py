@@ -16,6 +16,7 @@ from .._kube.snapshot import Snapshot, WorkloadId
 from .._operations.drain import drain_nodes
 from .._workloads.classify import pods_to_move
 from .autoscaling import freeze
+from .fence import Fence
 from .migration import Migration
 from .planning import plan_on_real_nodes
 from .repin import apply_repins
@@ -35,6 +36,8 @@ def drain(migration: Migration) -> None:
     monitor, movers = migration.monitor(), _Movers(migration)
     movers.note(cluster.snapshot())
     memory = Memory(baseline=dict(migration.baseline.serving))
+    fence = Fence.around_drain(migration)
+    fence.open()
 
     def on_pass(snapshot: Snapshot) -> str | None:
         migration.report.observe(snapshot)
@@ -42,6 +45,7 @@ def drain(migration: Migration) -> None:
         _refuse_lost_blue(migration)
         refuse_lost_green(migration)
         movers.note(snapshot)
+        fence.keep(snapshot)
         migration.marker.apply(green, put=SHIELDS)
         monitor.check(snapshot, green, moving=memory.touched | set(memory.seen.values()))
         return monitor.failing_gate()
@@ -61,6 +65,7 @@ def drain(migration: Migration) -> None:
     except NodePoolError:
         record.notes.blue_lost = migration.is_blue_lost  # The drain may have noticed its nodes go first.
         raise
+    fence.open()
     migration.report.note_outcome(partial(forward_scenario, migration, [record.current_batch], predict=False))
     record.notes.elsewhere = _elsewhere(migration, cluster.snapshot())
     record.drained_at = time.time()

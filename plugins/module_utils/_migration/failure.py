@@ -84,5 +84,5 @@ def _explained(migration: Migration, error: ReportedError, state: str, safe: boo
 
 def commands(migration: Migration, safe: bool = True) -> list[str]:
     return advice.commands(
-        migration.run, migration.blue, migration.green, migration.unfinished, migration.past_return, safe
+        migration.run, migration.blue, migration.green, migration.unfinished, not migration.can_go_back, safe
     )

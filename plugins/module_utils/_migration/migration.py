@@ -32,6 +32,8 @@ class Request:
     auto_size: bool
     headroom: float
     """The share of green's CPU and memory that an automatic size leaves free."""
+    surge: int | str | None
+    """The most extra nodes at a time, as a number or a percentage of green."""
     managed: bool
     soak: float | None
     stop_after: str
@@ -53,6 +55,7 @@ class Request:
             "machine_type": green.machine_type,
             "size": "auto" if self.auto_size else green.size,
             "version": green.version,
+            **({"surge": self.surge} if self.surge else {}),
         }
         return {**asked, "green_spec": green.spec or None, "manage_pools": self.managed}
 
@@ -148,6 +151,23 @@ class Migration:
         if removing and self.record.notes.irrevocable:
             return True
         return blue is None or blue.deleting or not set(removing) <= {node.name for node in blue.nodes}
+
+    @property
+    def can_go_back(self) -> bool:
+        """A surge grows blue again, for as long as that pool exists."""
+        record, blue = self.unfinished, self.pools.get(self.blue)
+        is_step = bool(record and record.notes.pace and record.current_batch.nodes)
+        return not self.past_return or bool(is_step and blue and not blue.deleting)
+
+    @property
+    def has_shrunk_blue(self) -> bool:
+        record = self.record
+        return bool(record.notes.pace and record.removed.keys() - set(record.notes.removing))
+
+    @property
+    def blue_as_it_was(self) -> Pool:
+        """Before the first step of a surge."""
+        return Pool(**self.record.originals[f"pool/{self.blue}"]["design"])
 
     @property
     def is_blue_lost(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -28,11 +29,13 @@ from .._workloads.policy import Policy
 from .approval import has_new_stops, is_approval_in_vain, refuse_other_terms, terms_of, waits
 from .migration import Migration
 from .remaining import RemainingSteps, remaining_steps, stops_before
-from .scenario import forward_scenario
+from .scenario import forward_scenario, missing_nodes
 from .sizing import fewest_nodes, unsized_findings
 from .summary import summary_data
+from .surge import in_steps, step_lines
 
 _MEASURES = ("pods", "cpu", "memory")
+_STEPS_CHECKED = 6
 _UNTOUCHED = "The migration is blocked, and this run has changed nothing."
 
 
@@ -108,6 +111,8 @@ def _where_to_start(migration: Migration, remaining: RemainingSteps) -> Json:
 
 
 def _steps(migration: Migration, remaining: RemainingSteps) -> list[str]:
+    if remaining.pace:
+        return step_lines(migration, remaining)
     if len(remaining.batches) == 1:
         return []
     blue, done = migration.pools.get(migration.blue), _steps_done(migration)
@@ -148,8 +153,10 @@ def _what_would_happen(migration: Migration, remaining: RemainingSteps) -> str:
 
 
 def sized(migration: Migration, remaining: RemainingSteps) -> RemainingSteps:
-    """With `size: auto`, the steps of a migration that has yet to begin, for the fewest nodes that will do."""
+    """The steps of a migration that has yet to begin: those of its surge, or for the fewest nodes that will do."""
     request, green = migration.request, migration.pools.get(migration.green)
+    if request.surge and not migration.unfinished:
+        return in_steps(migration, remaining, request.surge)
     if not (request.auto_size and request.managed) or migration.unfinished:
         return remaining
     if len(remaining.batches) > 1:
@@ -167,23 +174,32 @@ def review(migration: Migration, green: Pool) -> list[Finding]:
 def _plan_ahead(migration: Migration, remaining: RemainingSteps) -> Plan:
     """On predicted nodes. Of several batches, the whole move is shown, and the tightest step must fit too."""
     batches = remaining.batches
-    drains = [index for index, batch in enumerate(batches) if batch.nodes != ()] or [0]
     plan = rehearsed_plan(migration.session, forward_scenario(migration, batches))
     if len(batches) > 1:
-        # The one with the fewest nodes in service need not be the one with the least CPU or memory.
-        tightest = {min(drains, key=partial(_in_service, migration, batches, name)) for name in _MEASURES}
         known, done = {(item.verdict, item.code, item.subject) for item in plan.findings}, _steps_done(migration)
-        for index in sorted({*tightest, drains[-1]}):
+        for index in _steps_to_check(migration, remaining):
             where = f"That is at step {done + index + 1} of {done + len(batches)}."
             for finding in rehearsed_plan(
                 migration.session, forward_scenario(migration, batches[: index + 1])
             ).findings:
-                if (key := (finding.verdict, finding.code, finding.subject)) not in known:
+                key = (finding.verdict, finding.code, finding.subject)
+                if key not in known and not (remaining.pace and finding.code == "other_nodes"):
                     known.add(key)
                     plan.findings.append(replace(finding, cause=f"{finding.cause} {where}"))
     if remaining.phase == "provision":
-        plan.findings += review(migration, remaining.green)
+        # The quota for a later step of a surge is free only once the earlier ones are over.
+        plan.findings += review(migration, batches[0].green if remaining.pace else remaining.green)
     return plan
+
+
+def _steps_to_check(migration: Migration, remaining: RemainingSteps) -> list[int]:
+    batches = remaining.batches
+    if remaining.pace:  # All have the same share of the room, and each is planned again before its drain.
+        return list(range(0, len(batches) - 1, math.ceil(len(batches) / _STEPS_CHECKED)))
+    drains = [index for index, batch in enumerate(batches) if batch.nodes != ()] or [0]
+    # The one with the fewest nodes in service need not be the one with the least CPU or memory.
+    tightest = {min(drains, key=partial(_in_service, migration, batches, name)) for name in _MEASURES}
+    return sorted({*tightest, drains[-1]})
 
 
 def _in_service(migration: Migration, batches: Sequence[Batch], resource: str, index: int) -> int:
@@ -234,10 +250,12 @@ def plan_on_real_nodes(migration: Migration) -> Plan:
     return plan
 
 
-def plan_rollback(migration: Migration, policy: Policy, deletes_green: bool) -> Plan:
-    """The same plan in the other direction, onto blue as it will be once our marks are lifted."""
+def plan_rollback(migration: Migration, policy: Policy, deletes_green: bool, predict: bool = True) -> Plan:
+    """The same plan in the other direction, onto blue as it will be once our marks are lifted and it has regrown."""
     snapshot = migration.cluster.load(PLAN_KINDS)
     blue = [migration.marker.without(node, list(Mark)) for node in migration.nodes_of(migration.blue, snapshot)]
+    if predict and migration.record.notes.pace and migration.record.removed:
+        blue += missing_nodes(migration, migration.blue_as_it_was, blue, snapshot)
     scaling = migration.record.originals.get(f"scaling/{migration.blue}", migration.pools[migration.blue].scaling)
     scenario = Scenario(
         snapshot,

@@ -27,6 +27,7 @@ from .migration import Migration
 from .planning import review
 from .remaining import RemainingSteps, adopted
 from .sizing import fewest_nodes
+from .surge import begin_step, end_growth, grow
 
 
 def begin(migration: Migration, remaining: RemainingSteps) -> None:
@@ -60,14 +61,17 @@ def begin(migration: Migration, remaining: RemainingSteps) -> None:
         baseline=Baseline.take(snapshot, now).encode(),
         notes=Notes(dict(Counter(str(snapshot.owner_of(pod)[0]) for pod in resident)), soak=migration.request.soak),
     )
+    if remaining.pace:
+        migration.record.notes.pace = remaining.pace
+        migration.record.originals[f"pool/{blue.name}"] = {"design": {**blue.design(), "size": remaining.pace.blue}}
     migration.save()
     if unwell := migration.baseline.already_unwell:
         migration.run.say(f"unhealthy already, and not held against the migration: {some(map(str, unwell), 5)}")
 
 
-def provision(migration: Migration) -> None:
+def _write_green(migration: Migration) -> None:
     provider, cluster, record = migration.provider, migration.cluster, migration.record
-    wanted, green = record.current_batch.green, migration.pools.get(migration.green)
+    wanted, green, pace = record.current_batch.green, migration.pools.get(migration.green), record.notes.pace
 
     def create(nodes: Sequence[Node]) -> Step:
         step = provider.create(wanted, nodes)
@@ -78,16 +82,27 @@ def provision(migration: Migration) -> None:
         migration.marker.apply(migration.nodes_of(migration.green, cluster.snapshot()), put=SHIELDS)
         return step
 
-    if migration.request.managed and green and not record.green_created and len(record.batches) == 1:
-        wanted = adopted(migration, green)
+    must_grow = green and (record.batch or (record.green_created and 0 < green.size < wanted.size))
+    if green and pace and provider.makes_machines and must_grow:
+        grow(migration, green.name, wanted.size)
+    elif green and not record.green_created and (pace or len(record.batches) == 1):
+        wanted = wanted if pace else adopted(migration, green)
         if provider.changes(green, wanted):
             remember_green(migration, green)
             carry_out(lambda nodes: provider.update(wanted, nodes), cluster, migration.deadline)
-    elif migration.request.managed and (wanted.size or len(record.batches) == 1):
+    elif wanted.size or len(record.batches) == 1:
         if green is None:
             migration.run.say(f"creating pool {wanted.name} with {count(wanted.size, 'node')}")
         carry_out(create, cluster, migration.deadline)
-    if not wanted.size and migration.green not in migration.read_pools(cluster.snapshot().nodes):
+
+
+def provision(migration: Migration) -> None:
+    provider, cluster, record = migration.provider, migration.cluster, migration.record
+    if pace := record.notes.pace:
+        begin_step(migration, pace)
+    if migration.request.managed:
+        _write_green(migration)
+    if not record.current_batch.green.size and migration.green not in migration.read_pools(cluster.snapshot().nodes):
         return  # The first round of a hand-over: green has no machine yet.
     cluster.watch([kinds.NODES, kinds.PODS, kinds.DAEMON_SETS])
     monitor = migration.monitor(with_gates=False)
@@ -106,6 +121,8 @@ def provision(migration: Migration) -> None:
         pool = wait_until_ready(provider, cluster, migration.green, migration.deadline, daemons_missing)
         migration.read_pools(cluster.snapshot().nodes)
     migration.run.say(f"pool {pool.name} has {count(len(pool.nodes), 'Ready node')}")
+    if pace and not end_growth(migration, pace):
+        provision(migration)
 
 
 def _grow_to_fit(migration: Migration, pool: Pool) -> bool:

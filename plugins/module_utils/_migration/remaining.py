@@ -8,6 +8,7 @@ from .._errors import InputError
 from .._kube import kinds
 from .._operations.pools import changes_in_words, no_such_pool, refuse_other_group
 from .._options.common import STOPS
+from .._plan.pace import Pace
 from .._providers.base import Batch, Pool
 from .._secrets import sealed
 from .._state.record import Record
@@ -21,6 +22,7 @@ class RemainingSteps:
     """Those still to do, the current one first."""
     phase: str
     """Where to start."""
+    pace: Pace | None = None
 
     @property
     def green(self) -> Pool:
@@ -125,9 +127,8 @@ def _resumed(migration: Migration, record: Record) -> RemainingSteps:
         return RemainingSteps(batches, "provision")
     is_yet_to_come = len(batches) > 1 and not batches[0].green.size  # The first round of a hand-over.
     same_green = record.green_identity in ("", green.identity) if green else is_yet_to_come
-    if record.state == "held" or (blue and not blue.deleting and not same_green):
-        return RemainingSteps(batches, "provision")
-    return RemainingSteps(batches, record.phase)
+    starts_over = record.state == "held" or (blue and not blue.deleting and not same_green)
+    return RemainingSteps(batches, "provision" if starts_over else record.phase, record.notes.pace)
 
 
 def check_blue_identity(migration: Migration, record: Record) -> None:

@@ -10,13 +10,15 @@ from .._drain.marks import CLOSING, Mark, marks_of
 from .._errors import InputError
 from .._findings import Finding
 from .._kube import kinds
-from .._kube.objects import Pod
+from .._kube.objects import Node, Pod
+from .._kube.snapshot import Snapshot
 from .._operations.drain import drain_nodes
 from .._operations.remove import Target
 from .._operations.reopen import reopen_nodes
 from .._plan.model import Plan
 from .._plan.planner import PLAN_KINDS
 from .._plan.render import BlockedError
+from .._state.record import Record
 from .._values import count, format_duration, some
 from .._workloads.classify import pods_to_move
 from .._workloads.policy import Policy
@@ -27,6 +29,7 @@ from .planning import plan_rollback
 from .remaining import check_blue_identity
 from .repin import undo_repins
 from .retire import give_up_nodes
+from .surge_rollback import finish_removal, restore_blue, step_back
 
 _PODS_STAY = "partial_rollback"
 
@@ -36,12 +39,12 @@ def can_roll_back(migration: Migration) -> bool:
     record = migration.stored
     if record is None:
         return False
-    if migration.past_return and not record.finished and record.current_batch.nodes:
+    if not migration.can_go_back and not record.finished and record.current_batch.nodes:
         raise InputError(
             f"The removal of {some(record.current_batch.nodes)} has begun. Let migrate_pool finish this step; with "
             "nodepool_stop_after=provision it stops before the next drain, and can be rolled back there."
         )
-    if migration.past_return or (record.finished and record.request["manage_pools"]):
+    if not migration.can_go_back or (record.finished and record.request["manage_pools"]):
         lead = "To return" if record.finished else "Let migrate_pool finish; then, to return"
         raise InputError(
             f"Pool {migration.blue} has been retired, so there is nothing to go back to. "
@@ -51,10 +54,14 @@ def can_roll_back(migration: Migration) -> bool:
     return True
 
 
+def _has_handed_over(record: Record) -> bool:
+    return bool(record.batch) and not record.notes.pace
+
+
 def _deletes_green(migration: Migration) -> bool:
     record, green = migration.record, migration.pools.get(migration.green)
     is_same = green is None or record.green_identity in ("", green.identity)
-    return record.green_created and is_same and not record.batch
+    return record.green_created and is_same and not _has_handed_over(record)
 
 
 def _policy(migration: Migration) -> Policy:
@@ -75,7 +82,7 @@ def _policy(migration: Migration) -> Policy:
 
 def checked_rollback_plan(migration: Migration) -> Plan:
     plan = plan_rollback(migration, _policy(migration), _deletes_green(migration))
-    if plan.blockers and migration.record.batch:  # Blue has handed machines over, and may be too small by now.
+    if plan.blockers and _has_handed_over(migration.record):  # Blue may be too small by now.
         cause = f"Its pods stay, since not all could move back. {plan.blockers[0].subject}: {plan.blockers[0].cause}"
         remedy = f"For a full return, migrate from {migration.green} to {migration.blue} with a hand-over."
         return Plan([Finding("warning", _PODS_STAY, f"Pool {migration.green}", cause, remedy)])
@@ -89,11 +96,16 @@ def roll_back(migration: Migration, failure: str = "") -> str:
     migration.run.topic = "rollback"
     green, ours = migration.pools.get(migration.green), _deletes_green(migration)
     plan = checked_rollback_plan(migration)
-    policy, pods_stay = plan.applied_to(_policy(migration)), any(item.code == _PODS_STAY for item in plan.findings)
+    pods_stay, pace = any(item.code == _PODS_STAY for item in plan.findings), record.notes.pace
+    finish_removal(migration)
     _begin(migration, failure)
     cluster.watch(kinds.WATCHED_KINDS)  # Before the provider's slow steps, so that the drain starts from the present.
     draining = [] if pods_stay or not green else [node.name for node in green.nodes]
-    reopen_nodes(cluster, migration.marker, partial(migration.nodes_of, migration.blue), CLOSING, draining)
+    reopen_nodes(cluster, migration.marker, partial(_outside_green, migration), CLOSING, draining)
+    if pace and migration.has_shrunk_blue:
+        step_back(migration, pace, ours)
+        plan = plan_rollback(migration, _policy(migration), ours, predict=False)
+    policy = plan.applied_to(_policy(migration))
     thaw(migration, migration.blue)
     if not pods_stay:
         undo_repins(migration)
@@ -105,19 +117,26 @@ def roll_back(migration: Migration, failure: str = "") -> str:
     if ours:
         give_up_nodes(migration, Target(migration.green), policy, partial(_drain_green, migration, policy))
     kept = "" if record.green_created else restore_size(migration)
+    if migration.has_shrunk_blue:
+        restore_blue(migration)
     migration.marker.apply(cluster.read_afresh([kinds.NODES]).nodes, lift=list(Mark))
     thaw(migration, migration.green)
     kept = kept or ("" if record.green_created else restore_design(migration))
     record.state, record.nodes = "rolled_back", {}
     migration.save()
     migration.stored, migration.rolled_back = None, record
-    if record.batch:
+    if _has_handed_over(record):
         migration.read_pools(cluster.read_afresh([kinds.NODES]).nodes)
         return _partly_rolled_back(migration, list(record.removed), outcome)
     if kept:
         migration.run.warn(kept)
     fate = "is deleted" if ours else "stays, since this migration did not create it"
     return f"Rolled back to {migration.blue}.{outcome} Pool {migration.green} {fate if green else 'does not exist'}."
+
+
+def _outside_green(migration: Migration, snapshot: Snapshot) -> list[Node]:
+    green = {node.name for node in migration.nodes_of(migration.green, snapshot)}
+    return [node for node in snapshot.nodes if node.name not in green]
 
 
 def _begin(migration: Migration, failure: str) -> None:

@@ -6,13 +6,15 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+from .._drain.marks import Mark
 from .._kube.objects import HOSTNAME_LABEL, TYPE_LABEL, Node
 from .._kube.snapshot import Snapshot
 from .._operations.remove import Target, removal_of
 from .._plan.model import Scenario
 from .._plan.planner import PLAN_KINDS
-from .._providers.base import Batch
+from .._providers.base import Batch, Pool
 from .._values import merged
+from .fence import is_fenced
 from .migration import Migration
 
 
@@ -30,26 +32,32 @@ def forward_scenario(migration: Migration, batches: Sequence[Batch], predict: bo
     real = [node for node in migration.nodes_of(migration.green, snapshot) if node.ready]
     if wanted.scaling is not None and not wanted.size:  # One node stands for those that the autoscaler will add.
         wanted, predict = replace(wanted, size=1), True
-    arriving = []
-    if predict and len(real) < wanted.size:
-        like = migration.pools.get(migration.green if real else migration.blue)
-        predicted = _still_to_come(migration.provider.predict_nodes(wanted, like), real)
-        arriving = [_sized(_renamed(node) if node.name in leaving else node, snapshot) for node in predicted]
+    predicted = missing_nodes(migration, wanted, real, snapshot) if predict else []
+    arriving = [_renamed(node) if node.name in leaving else node for node in predicted]
+    fenced = (node for node in snapshot.nodes if node.name not in leaving and is_fenced(migration, node))
+    reopened = [migration.marker.without(node, [Mark.TAINT]) for node in fenced]
     is_whole = any(batch.nodes is None for batch in batches)
     return Scenario(
         snapshot,
         leaving,
         migration.policy,
         time.time(),
-        arriving=tuple(arriving),
+        arriving=(*arriving, *reopened),
         destination=frozenset(node.name for node in (*real, *arriving)),
-        can_grow=wanted.scaling is not None,
+        can_grow=wanted.scaling is not None and is_whole,
         repin=migration.request.repin,
         old_pool=migration.blue,
         removal=removal_of(
             migration.provider, migration.pools, Target(migration.blue, None if is_whole else sorted(leaving))
         ),
     )
+
+
+def missing_nodes(migration: Migration, wanted: Pool, real: Sequence[Node], snapshot: Snapshot) -> list[Node]:
+    if len(real) >= wanted.size:
+        return []
+    like = migration.pools.get(wanted.name if real else migration.blue)
+    return [_sized(node, snapshot) for node in _still_to_come(migration.provider.predict_nodes(wanted, like), real)]
 
 
 def _still_to_come(predicted: Sequence[Node], real: Sequence[Node]) -> list[Node]:

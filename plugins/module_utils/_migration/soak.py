@@ -22,7 +22,9 @@ def soak(migration: Migration) -> None:
             f"the soak on record, {format_duration(migration.soak_seconds)}, stands; only -e nodepool_soak shortens it"
         )
     if time.time() < record.soak_until:
-        migration.run.say(f"{migration.blue} stays, empty, until {format_time(record.soak_until)}")
+        kept = f"{some(names)} of {migration.blue}" if (names := record.current_batch.nodes) else migration.blue
+        verb = "stay" if len(names or ()) > 1 else "stays"
+        migration.run.say(f"{kept} {verb}, empty, until {format_time(record.soak_until)}")
     await_soak(migration)
     snapshot = migration.cluster.load([kinds.CRON_JOBS])
     if unplaced := sorted({str(snapshot.owner_of(pod)[0]) for pod in snapshot.pods_on("") if pod.unschedulable}):
@@ -37,7 +39,11 @@ def soak(migration: Migration) -> None:
 def set_deadline(migration: Migration) -> None:
     """The soak counts from the end of the last drain that moved a workload."""
     record, length = migration.record, migration.soak_seconds
-    if record.current_batch.nodes == ():  # The last round of a hand-over moves nothing, and has no blue to keep.
+    if record.notes.pace and record.notes.soaked_batch is None and record.moved:
+        record.notes.soaked_batch = record.batch
+    is_between = record.notes.pace and record.current_batch.nodes and record.batch != record.notes.soaked_batch
+    # The last round of a hand-over moves nothing, and has no blue to keep.
+    if is_between or record.current_batch.nodes == ():
         record.soak_until = record.drained_at
     elif not record.soak_until or record.notes.soak is None:
         record.soak_until = record.drained_at + length

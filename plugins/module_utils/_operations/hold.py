@@ -81,7 +81,10 @@ class MigrationHold:
                 cluster, self.marker, lambda now: [node for node in now.nodes if node.name not in doomed], CLOSING
             )
             if self._removal_has_begun():
-                lines.append(f"Pool {self._given_up} is being removed, and the workloads have left it.")
+                if record.notes.pace and record.notes.irrevocable:
+                    lines.append(f"The removal of {some(sorted(doomed))} has begun, and all other nodes are open.")
+                else:
+                    lines.append(f"Pool {self._given_up} is being removed, and the workloads have left it.")
                 return
         # First, so that no later run takes the drain or the soak for done.
         record.change_course("held", self._session.run.masked(failure or record.failure)[:4000])

@@ -65,6 +65,10 @@ MIGRATION_OWN: Spec = {
     "headroom": option(
         "With C(size=auto), the share of green's CPU and memory that stays unrequested, from 0 to 90%.", default="20%"
     ),
+    "surge": option(
+        "The most extra nodes at a time, as a number or as a share of green such as V(25%). Green then grows and blue "
+        "shrinks in steps. By default all of green is made at once."
+    ),
     "version": option("Green's Kubernetes version, where the provider lets one choose. By default blue's."),
     "green_spec": option("Further differences from blue, under the provider's own field names.", "dict", default={}),
     "manage_pools": option(

@@ -14,6 +14,7 @@ from .._kube.client import KubeClient
 from .._kube.objects import PREFIX
 from .._kube.snapshot import WorkloadId
 from .._kube.stored import Store, UnreadableError, fields_of
+from .._plan.pace import Pace
 from .._providers.base import Batch, Pool
 from .._typed import MALFORMED, typed
 from .._values import Json
@@ -55,6 +56,10 @@ class Notes:
     """By node outside green, the moved pods that went there."""
     advanced_by: str = ""
     """The run that last completed a phase, and so cannot approve the stop after it."""
+    pace: Pace | None = None
+    """Set if the batches are the steps of a surge."""
+    soaked_batch: int | None = None
+    """The first such step by whose end a pod had moved."""
 
 
 @dataclass
@@ -125,7 +130,11 @@ class Record:
         return PHASES.index(phase) < PHASES.index(self.phase) + self.completed
 
     def is_approved(self, phase: str) -> bool:
-        return any((item.phase, item.batch) == (phase, self.batch) and not item.void for item in self.approvals)
+        return any(self._covers(item, phase) and not item.void for item in self.approvals)
+
+    def _covers(self, approval: Approval, phase: str) -> bool:
+        """The steps of a surge are approved together."""
+        return approval.phase == phase and (approval.batch == self.batch or self.notes.pace is not None)
 
     def needs_approval(self, phase: str) -> bool:
         """The last round of a hand-over drains and removes nothing."""
@@ -155,7 +164,7 @@ class Record:
             self.removed.pop(name, None)
         self.state, self.failure, self.notes.removing = state, failure, []
         for approval in self.approvals:
-            approval.void |= (approval.phase, approval.batch) == ("retire", self.batch)
+            approval.void |= self._covers(approval, "retire")
 
     def describe(self) -> str:
         return f"{self.blue} to {self.green} ({self.stage})"

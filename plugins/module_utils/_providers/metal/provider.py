@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -21,7 +22,8 @@ from .marks import checked_labels, checked_taints
 MACHINE_FIELDS = ("group", "addresses", "nodes")
 HAND_OVER = "hand_over"
 """In a request and a design, how many of the old pool's machines come at a time. It is never written anywhere."""
-MAX_BATCHES = 40
+_MOST_LISTED = 250_000
+"""The record lists green's machines for each batch."""
 
 
 def machines_of(pool: Pool) -> list[Machine]:
@@ -214,10 +216,10 @@ class MetalProvider(Provider):
         coming = [self._handed_over(machine, blue) for machine in machines_of(blue)]
         joined = [machine for machine in machines_of(green) if machine["address"] not in addresses(coming)]
         batches, size = [], green.spec[HAND_OVER]
-        if len(coming) > size * MAX_BATCHES:
+        if size < (least := math.ceil(len(coming) ** 2 / _MOST_LISTED)):
             raise InputError(
-                f"A hand-over has at most {MAX_BATCHES} batches. For the {len(coming)} machines of {blue.name}, "
-                f"set hand_over to {-(-len(coming) // MAX_BATCHES)} or more."
+                f"A record cannot hold so many batches. For the {len(coming)} machines of {blue.name}, "
+                f"set hand_over to {least} or more."
             )
         while coming:
             batch, coming = coming[:size], coming[size:]
