@@ -5,4 +5,7 @@ major_changes:
     rollback goes back the same way.
 minor_changes:
   - >-
+    ``nodepool_first``, ``nodepool_last``, ``nodepool_stop_after: canary`` and ``nodepool_gap_window`` say what moves
+    when, and ``nodepool_only_green`` keeps other pools from taking the moved pods.
+  - >-
     A hand-over may have more than 40 batches.

@@ -8,9 +8,8 @@ from itertools import product
 
 from .._kube import kinds
 from .._kube.objects import Budget, Pod
-from .._kube.selectors import matches
 from .._kube.snapshot import Snapshot, Workload
-from .._values import at, parse_time
+from .._values import parse_time
 from .._workloads.classify import Method, Tier, classify, classify_all, held_volumes, needs_no_second_pod
 from .._workloads.cover import peers
 from .._workloads.policy import Policy
@@ -19,6 +18,7 @@ from .answers import Answer
 from .commands import PREPARED_FOR
 from .memory import Memory
 from .moves import Action, Decision, Move, Wait, WaitState
+from .order import needs_beside
 from .status import WorkloadStatus, ordinal
 from .turns import Turns, with_followers
 
@@ -401,12 +401,7 @@ class _Decider:
 
 
 def _needs_beside(seeker: WorkloadStatus, sought: WorkloadStatus) -> bool:
-    """By a required affinity, or a volume that both mount."""
-    for pod, theirs in product(seeker.item.workload.pods[:1], sought.to_move[:1]):
-        terms = at(pod.spec, "affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution") or ()
-        if any(matches(term.get("labelSelector"), theirs.labels) for term in terms) or {*pod.claims} & {*theirs.claims}:
-            return True
-    return False
+    return any(needs_beside(*pair) for pair in product(seeker.item.workload.pods[:1], sought.to_move[:1]))
 
 
 def _ordered_blocker(workload: Workload, pod: Pod) -> Pod | None:

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .._errors import NodePoolError
 from .._kube import kinds
@@ -27,6 +27,7 @@ from .marks import SHIELDS, Mark, Marker, marked_since
 from .memory import Memory
 from .mover import Mover
 from .moves import Decision, Wait, WaitState
+from .order import WHOLE, Part
 
 _TICK = 0.25
 _SHORTEST_TICK = 0.03
@@ -71,11 +72,13 @@ class Drain:
         deadline: Deadline,
         memory: Memory | None = None,
         on_pass: Callable[[Snapshot], str | None] = lambda snapshot: None,
+        part: Part = WHOLE,
     ) -> None:
         self._cluster = cluster
         self._run = cluster.kube.run
         self._select = select
-        self._policy = policy
+        self._policy, self._part = policy, part
+        self._due = replace(policy, resident=policy.resident | part.staying)
         self._marker = marker
         self._deadline = deadline
         self._on_pass = on_pass
@@ -90,23 +93,25 @@ class Drain:
         self._cluster.watch(kinds.WATCHED_KINDS)
         self._cluster.watch(resource_kinds(self._cluster.snapshot(), self._policy))
         self._take_over()
+        stage = "moving the first workloads" if self._part.is_trial else ""
         if canary and not all(node.cordoned for node in self._select(self._cluster.snapshot())):
             self._repeat(decide_canaries, None, "trying the new nodes")
         if once_closed:
-            self._close_nodes(self._cluster.snapshot(), self._select(self._cluster.snapshot()), False, None)
+            self._close_nodes(self._cluster.snapshot(), self._select(self._cluster.snapshot()), bool(stage), None)
             once_closed()
         first = True
         while batch := self._next_batch():
             if not first:
                 self._pause()
-            self._repeat(decide, batch)
+            self._repeat(decide, batch, stage)
             first = False
-        self._repeat(decide, None)
+        self._repeat(decide, None, stage)
         snapshot = self._cluster.snapshot()
         # Only now: behind externalTrafficPolicy Local, a node with the only pod is the only way in.
-        if uses_balancers(snapshot):
+        if uses_balancers(snapshot) and self._part == WHOLE:
             self._marker.apply(self._select(snapshot), put=[Mark.EXCLUDE])
-        return DrainResult(Counter(self._to_move.values()), time.monotonic() - started)
+        moved = Counter(identity for uid, identity in self._to_move.items() if uid not in self._part.staying)
+        return DrainResult(moved, time.monotonic() - started)
 
     def _take_over(self) -> None:
         """What an earlier run has left."""
@@ -121,7 +126,7 @@ class Drain:
     def _next_batch(self) -> frozenset[str]:
         """Empty unless the user asked for batches."""
         snapshot = self._cluster.snapshot()
-        occupied = [node.name for node in self._select(snapshot) if pods_to_move(snapshot, [node.name], self._policy)]
+        occupied = [node.name for node in self._select(snapshot) if pods_to_move(snapshot, [node.name], self._due)]
         return frozenset(occupied[: self._policy.batch_size])
 
     def _pause(self) -> None:
@@ -133,11 +138,11 @@ class Drain:
 
     def _close_nodes(self, snapshot: Snapshot, nodes: Sequence[Node], canary: bool, decision: Decision | None) -> None:
         """Every node is closed to new pods before any pod moves, so that each moves once."""
+        pods = pods_to_move(snapshot, {node.name for node in nodes}, self._policy)
+        self._to_move.update((pod.uid, snapshot.owner_of(pod)[0]) for pod in pods if pod.uid not in self._to_move)
         if canary:  # Database operators act on a cordon alone.
             self._marker.apply(nodes, put=[*SHIELDS, Mark.TAINT])
             return
-        pods = pods_to_move(snapshot, {node.name for node in nodes}, self._policy)
-        self._to_move.update((pod.uid, snapshot.owner_of(pod)[0]) for pod in pods if pod.uid not in self._to_move)
         self._extra_taint |= any(ignores(pod, CORDON_TAINT) and heeds_our_taint(pod) for pod in pods)
         if self._policy.taint_first:
             # A node is cordoned once it is empty, or when a pod is refused, which an operator may do until then.
@@ -175,7 +180,7 @@ class Drain:
                 self._memory.observe(snapshot, names, now)
                 self._memory.apps.observe(snapshot, names, self._memory.seen.values(), self._policy, now)
                 self._read_refusals(snapshot)
-                decision = decide_next(snapshot, names & batch if batch else names, self._policy, self._memory, now)
+                decision = decide_next(snapshot, names & batch if batch else names, self._due, self._memory, now)
                 if decision.done and mover.idle:
                     return
                 if pause:

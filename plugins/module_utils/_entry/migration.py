@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from .._drain.marks import migration_owner
+from .._drain.order import Order
 from .._errors import InputError
 from .._migration.engine import lock_only, run_phase
 from .._migration.hold import hold_pool
@@ -54,6 +55,7 @@ def _request(session: Session, options: Options, needs_pools: bool) -> Request:
     auto_size = str(options["size"]).strip().lower() == "auto"
     size = None if options["size"] is None or auto_size else options.at_least("size", 1)
     provider = PROVIDERS.get(options["provider"])
+    order, stops_at_canary = _order(options) if needs_pools else Order(), options["stop_after"] == "canary"
     return Request(
         blue=blue,
         green=PoolRequest(green, size, options["machine_type"], options["version"], options["green_spec"]),
@@ -62,10 +64,14 @@ def _request(session: Session, options: Options, needs_pools: bool) -> Request:
         managed=options["manage_pools"] and (provider is None or provider.writes_pools),
         surge=None if options["surge"] is None else parse_share(options["surge"], options.label("surge"), 1),
         soak=None if options["soak"] is None else options.duration("soak"),
-        stop_after=options["stop_after"],
+        stop_after="drain" if stops_at_canary else options["stop_after"],
+        stops_at_canary=stops_at_canary,
         on_failure=options["on_failure"],
         health=health_rules(session, options),
-        canary=options["canary"],
+        canary=options["canary"] and not order.first,
+        order=order,
+        gap_window=window_of(options, "gap_window") if needs_pools else Window(None, ""),
+        only_green=options["only_green"],
         repin=options["repin"],
         report_dir=options["report_dir"],
         window=window_of(options) if needs_pools else Window(None, ""),
@@ -75,6 +81,22 @@ def _request(session: Session, options: Options, needs_pools: bool) -> Request:
         approved_plan=options["approved_plan"],
         revision=(options["revision"] or "").strip(),
     )
+
+
+def _order(options: Options) -> Order:
+    order = Order(_globs(options, "first"), _globs(options, "last"))
+    if options["stop_after"] == "canary" and not order.first:
+        raise InputError(
+            f"{options.label('stop_after')} is canary, and {options.label('first')} names no workload. Name some."
+        )
+    return order
+
+
+def _globs(options: Options, name: str) -> tuple[str, ...]:
+    globs = tuple(filter(None, (glob.strip() for glob in options[name])))
+    for glob in (glob for glob in globs if not re.fullmatch(r"[^/\s]+/[^/\s]+", glob)):
+        raise InputError(f"{options.label(name)} has the entry {glob!r}. Write NAMESPACE/NAME; globs are allowed.")
+    return globs
 
 
 def _percentage(value: str, option: str) -> float:

@@ -17,7 +17,7 @@ def health_rules(session: Session, options: Options) -> HealthRules:
     return HealthRules(options.duration("health_grace"), session.settings.health_ignore, gates)
 
 
-def window_of(options: Options) -> Window:
-    window = Window(options["window"], options.label("window"))
+def window_of(options: Options, name: str = "window") -> Window:
+    window = Window(options[name], options.label(name))
     window.deferral()  # Refuses a bad one before the cluster is asked anything.
     return window

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import time
 from collections import Counter
+from collections.abc import Callable, Sequence
 from functools import partial
 
+from .._drain.loop import Selection
 from .._drain.marks import SHIELDS
 from .._drain.memory import Memory
+from .._drain.order import Part
 from .._errors import NodePoolError
 from .._health.baseline import is_lasting
 from .._kube import kinds
-from .._kube.objects import Pod
+from .._kube.objects import Node, Pod
 from .._kube.snapshot import Snapshot, WorkloadId
 from .._operations.drain import drain_nodes
+from .._plan.model import Plan, Repin
 from .._workloads.classify import pods_to_move
 from .autoscaling import freeze
 from .fence import Fence
@@ -22,6 +26,7 @@ from .planning import plan_on_real_nodes
 from .repin import apply_repins
 from .scenario import forward_scenario
 from .soak import refuse_lost_green, set_deadline
+from .turns import Turns
 
 
 def drain(migration: Migration) -> None:
@@ -34,42 +39,56 @@ def drain(migration: Migration) -> None:
         record.notes.stranded = sorted({*record.notes.stranded, *(item.key for item in plan.floors)})
         migration.save()
     monitor, movers = migration.monitor(), _Movers(migration)
-    movers.note(cluster.snapshot())
     memory = Memory(baseline=dict(migration.baseline.serving))
-    fence = Fence.around_drain(migration)
-    fence.open()
+    record.notes.at_canary, step_fence = False, Fence.around(migration, migration.leaving)
+    step_fence.open()
 
-    def on_pass(snapshot: Snapshot) -> str | None:
-        migration.report.observe(snapshot)
-        green = migration.nodes_of(migration.green, snapshot)
-        _refuse_lost_blue(migration)
-        refuse_lost_green(migration)
-        movers.note(snapshot)
-        fence.keep(snapshot)
-        migration.marker.apply(green, put=SHIELDS)
-        monitor.check(snapshot, green, moving=memory.touched | set(memory.seen.values()))
-        return monitor.failing_gate()
+    def move(select: Selection, plan: Plan, part: Part, watch: Callable[[Snapshot], None]) -> None:
+        fence = Fence.around(migration, select)
 
-    try:
+        def on_pass(snapshot: Snapshot) -> str | None:
+            migration.report.observe(snapshot)
+            green = migration.nodes_of(migration.green, snapshot)
+            _refuse_lost_blue(migration)
+            refuse_lost_green(migration)
+            movers.note(snapshot, select(snapshot), part)
+            fence.keep(snapshot)
+            migration.marker.apply(green, put=SHIELDS)
+            monitor.check(snapshot, green, moving=memory.touched | set(memory.seen.values()))
+            watch(snapshot)
+            return monitor.failing_gate()
+
+        movers.note(cluster.snapshot(), select(cluster.snapshot()), part)
+        repins = _due_repins(plan, part, cluster.snapshot())
         drain_nodes(
             migration.session,
-            migration.leaving,
+            select,
             plan.applied_to(migration.policy),
             migration.marker,
             memory=memory,
             on_pass=on_pass,
             canary=migration.request.canary,
-            once_closed=partial(apply_repins, migration, plan.repins) if plan.repins else None,
+            once_closed=partial(apply_repins, migration, repins) if repins else None,
             soak_follows=True,
+            part=part,
         )
+        step_fence.open()
+
+    try:
+        Turns(migration, plan, move).take_all()
     except NodePoolError:
         record.notes.blue_lost = migration.is_blue_lost  # The drain may have noticed its nodes go first.
         raise
-    fence.open()
     migration.report.note_outcome(partial(forward_scenario, migration, [record.current_batch], predict=False))
     record.notes.elsewhere = _elsewhere(migration, cluster.snapshot())
     record.drained_at = time.time()
     set_deadline(migration)
+
+
+def _due_repins(plan: Plan, part: Part, snapshot: Snapshot) -> list[Repin]:
+    """An edit starts a rollout, so it waits for its workload's turn."""
+    later = {snapshot.owner_of(pod)[0] for pod in snapshot.all(kinds.PODS) if pod.uid in part.staying}
+    return [repin for repin in plan.repins if repin.workload not in later]
 
 
 def _elsewhere(migration: Migration, snapshot: Snapshot) -> dict[str, int]:
@@ -101,10 +120,10 @@ class _Movers:
         notes = migration.record.notes
         self._counted_until = notes.counted_until if notes.counted_batch == migration.record.batch else -1.0
 
-    def note(self, snapshot: Snapshot) -> None:
+    def note(self, snapshot: Snapshot, nodes: Sequence[Node], part: Part) -> None:
         migration, record = self._migration, self._migration.record
-        leaving = [node.name for node in migration.leaving(snapshot)]
-        pods = [pod for pod in pods_to_move(snapshot, leaving, migration.policy) if pod.uid not in self._seen]
+        pods = pods_to_move(snapshot, [node.name for node in nodes], migration.policy)
+        pods = [pod for pod in pods if pod.uid not in self._seen and pod.uid not in part.staying]
         self._seen.update(pod.uid for pod in pods)
         record.notes.counted_batch = record.batch
         by_owner: dict[WorkloadId, list[Pod]] = {}

@@ -30,6 +30,7 @@ from .retire import retire
 from .rollback import can_roll_back, checked_rollback_plan, roll_back
 from .soak import soak
 from .summary import summary_data, summary_lines
+from .turns import PausedError
 
 _WORK: dict[str, Callable[[Migration], None]] = {
     "provision": provision,
@@ -189,7 +190,7 @@ def _forward(migration: Migration, phase: str) -> Json:
     if migration.unfinished:
         note_approvals(migration)
     if _is_past_the_stop(migration, phase, remaining):
-        migration.run.say(f"not run, since {migration.session.label('stop_after')} is {migration.request.stop_after}")
+        migration.run.say(f"not run, since {migration.session.label('stop_after')} is {migration.request.stop}")
         return {}
     if migration.unfinished and not migration.record.has_completed(phase) and waits(migration):
         return {"summary": summary_data(migration.record)}
@@ -199,7 +200,12 @@ def _forward(migration: Migration, phase: str) -> Json:
     # A soak that has ended is judged again: the approval to retire may come days later.
     if not migration.record.has_completed(phase) or phase == migration.record.phase == "soak":
         with _held_on_failure(migration):
-            _run_timed(migration, phase)
+            try:
+                _run_timed(migration, phase)
+            except PausedError as pause:
+                migration.save()
+                migration.run.say(str(pause))
+                return {"deferred": str(pause), "summary": summary_data(migration.record)}
     return _outcome(migration, phase)
 
 

@@ -39,9 +39,9 @@ class Fence:
         """The pods that are known to find no node."""
 
     @classmethod
-    def around_drain(cls, migration: Migration) -> Fence:
+    def around(cls, migration: Migration, leaving: Selection) -> Fence:
         rest = partial(migration.nodes_of, migration.blue) if migration.record.notes.pace else _nothing
-        return cls(migration, migration.leaving, rest)
+        return cls(migration, leaving, rest, migration.other_nodes if migration.request.only_green else _nothing)
 
     def keep(self, snapshot: Snapshot) -> None:
         """Call on each pass of the drain."""
@@ -54,6 +54,9 @@ class Fence:
         if pods and (new := [node for node in nodes if node.usable and node.uid not in self._known]):
             self._known.update(node.uid for node in new)
             migration.marker.apply(self._admitting(new, pods, snapshot), put=[Mark.TAINT])
+        self._give_way(snapshot, rest, nodes)
+
+    def _give_way(self, snapshot: Snapshot, rest: Sequence[Node], nodes: Sequence[Node]) -> None:
         waiting = [pod for pod in snapshot.pods_on("") if pod.unschedulable and not pod.terminating]
         for pod in (pod for pod in waiting if self._waiting is not None and pod.uid not in self._waiting):
             self._let_in(pod, rest if snapshot.owner_of(pod)[0] in self._moving else nodes, snapshot)

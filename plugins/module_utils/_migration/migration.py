@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from .._drain.marks import Marker, migration_owner
+from .._drain.order import Order
 from .._errors import InputError
 from .._health.baseline import Baseline
 from .._health.monitor import HealthRules, Monitor
@@ -37,9 +38,14 @@ class Request:
     managed: bool
     soak: float | None
     stop_after: str
+    stops_at_canary: bool
+    """Within the drain, which is then `stop_after`."""
     on_failure: str
     health: HealthRules
     canary: bool
+    order: Order
+    gap_window: Window
+    only_green: bool
     repin: bool
     report_dir: str | None
     window: Window
@@ -48,6 +54,11 @@ class Request:
     approved_stop: str | None
     approved_plan: Json | None
     revision: str
+
+    @property
+    def stop(self) -> str:
+        """As the user said it."""
+        return "canary" if self.stops_at_canary else self.stop_after
 
     def as_recorded(self) -> Json:
         green = self.green
@@ -127,6 +138,11 @@ class Migration:
 
     def nodes_of_both(self, snapshot: Snapshot) -> list[Node]:
         return [*self.nodes_of(self.blue, snapshot), *self.nodes_of(self.green, snapshot)]
+
+    def other_nodes(self, snapshot: Snapshot) -> list[Node]:
+        """Those that `only_green` closes."""
+        own = {node.name for node in self.nodes_of_both(snapshot)}
+        return [node for node in snapshot.nodes if node.name not in own and not self.session.managed.manages(node)]
 
     def leaving(self, snapshot: Snapshot) -> list[Node]:
         """Blue's nodes of the current batch."""

@@ -33,6 +33,7 @@ from .scenario import forward_scenario, missing_nodes
 from .sizing import fewest_nodes, unsized_findings
 from .summary import summary_data
 from .surge import in_steps, step_lines
+from .turns import order_findings, order_lines, plan_first
 
 _MEASURES = ("pods", "cpu", "memory")
 _STEPS_CHECKED = 6
@@ -69,7 +70,7 @@ def plan_phase(migration: Migration) -> Json:
         run.say(f"{_outline(blue, len(blue.nodes))} -> {_outline(green, green.size)}")
     for change in changes:
         run.say(f"  {change.field}: {shown(change.before)} -> {shown(change.after)}")
-    for line in (*_steps(migration, remaining), *plan_lines(plan)):
+    for line in (*_steps(migration, remaining), *order_lines(migration, plan), *plan_lines(plan)):
         run.say(line)
     terms = terms_of(migration, remaining)
     if plan.blockers:
@@ -105,7 +106,7 @@ def _where_to_start(migration: Migration, remaining: RemainingSteps) -> Json:
         return {"next": None, "outcome": "planned"}
     if record and stops and not has_new_stops(migration):
         if stops_before(migration, remaining):
-            run.say(f"not going on, since {migration.session.label('stop_after')} is {request.stop_after}")
+            run.say(f"not going on, since {migration.session.label('stop_after')} is {request.stop}")
         return {"next": None, "outcome": record.outcome, "summary": summary_data(record)}
     return {"next": remaining.phase, "outcome": "planned"}
 
@@ -139,7 +140,7 @@ def _what_would_happen(migration: Migration, remaining: RemainingSteps) -> str:
     request, blue, green = migration.request, migration.blue, migration.green
     steps = {
         "provision": f"{'use' if green in migration.pools else 'create'} {green}",
-        "drain": f"move the workloads off {blue}",
+        "drain": f"move the {'first ' if request.stops_at_canary else ''}workloads off {blue}",
         "soak": f"soak for {format_duration(migration.soak_seconds)}",
         "retire": f"delete {blue}" if request.managed else f"leave {blue} empty",
     }
@@ -186,6 +187,11 @@ def _plan_ahead(migration: Migration, remaining: RemainingSteps) -> Plan:
                 if key not in known and not (remaining.pace and finding.code == "other_nodes"):
                     known.add(key)
                     plan.findings.append(replace(finding, cause=f"{finding.cause} {where}"))
+    if remaining.pace and migration.request.order.first and not _steps_done(migration):
+        where = f"That is when it moves first, onto the {count(batches[0].green.size, 'node')} of step 1."
+        blockers = (item for item in plan_first(migration, batches[0].green).blockers if item not in plan.findings)
+        plan.findings += [replace(item, cause=f"{item.cause} {where}") for item in blockers]
+    plan.findings += order_findings(migration)
     if remaining.phase == "provision":
         # The quota for a later step of a surge is free only once the earlier ones are over.
         plan.findings += review(migration, batches[0].green if remaining.pace else remaining.green)

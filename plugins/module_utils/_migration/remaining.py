@@ -147,4 +147,5 @@ def stops_before(migration: Migration, remaining: RemainingSteps) -> bool:
         return False  # A removal that has begun must end; the stop then applies to the next batch.
     if stop == "plan" or STOPS.index(stop) < STOPS.index(remaining.phase):
         return True
-    return bool(record and record.state == "running" and record.phase == remaining.phase == stop and record.completed)
+    is_there = record and (record.completed or (record.notes.at_canary and migration.request.stops_at_canary))
+    return bool(record and record.state == "running" and record.phase == remaining.phase == stop and is_there)

@@ -34,15 +34,13 @@ def forward_scenario(migration: Migration, batches: Sequence[Batch], predict: bo
         wanted, predict = replace(wanted, size=1), True
     predicted = missing_nodes(migration, wanted, real, snapshot) if predict else []
     arriving = [_renamed(node) if node.name in leaving else node for node in predicted]
-    fenced = (node for node in snapshot.nodes if node.name not in leaving and is_fenced(migration, node))
-    reopened = [migration.marker.without(node, [Mark.TAINT]) for node in fenced]
     is_whole = any(batch.nodes is None for batch in batches)
     return Scenario(
         snapshot,
         leaving,
         migration.policy,
         time.time(),
-        arriving=(*arriving, *reopened),
+        arriving=(*arriving, *_as_fenced(migration, snapshot, leaving)),
         destination=frozenset(node.name for node in (*real, *arriving)),
         can_grow=wanted.scaling is not None and is_whole,
         repin=migration.request.repin,
@@ -51,6 +49,15 @@ def forward_scenario(migration: Migration, batches: Sequence[Batch], predict: bo
             migration.provider, migration.pools, Target(migration.blue, None if is_whole else sorted(leaving))
         ),
     )
+
+
+def _as_fenced(migration: Migration, snapshot: Snapshot, leaving: frozenset[str]) -> list[Node]:
+    """What a killed run has left closed will open, and `only_green` closes the other pools."""
+    fenced = (node for node in snapshot.nodes if node.name not in leaving and is_fenced(migration, node))
+    changed = {node.name: migration.marker.without(node, [Mark.TAINT]) for node in fenced}
+    for node in migration.other_nodes(snapshot) if migration.request.only_green else ():
+        changed[node.name] = Node(merged(changed.get(node.name, node).raw, {"spec": {"unschedulable": True}}))
+    return list(changed.values())
 
 
 def missing_nodes(migration: Migration, wanted: Pool, real: Sequence[Node], snapshot: Snapshot) -> list[Node]:

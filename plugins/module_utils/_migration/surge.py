@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import time
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from .._drain.marks import SHIELDS
+from .._drain.order import Turn
 from .._errors import InputError
 from .._kube import kinds
 from .._kube.objects import Node, scaled
@@ -22,7 +24,7 @@ from .._plan.render import BlockedError
 from .._providers.base import Batch, Intent, Pool, PoolRequest
 from .._state.record import stored_batch
 from .._values import count
-from .._workloads.classify import pods_to_move
+from .._workloads.classify import classify_all, pods_to_move
 from .autoscaling import freeze
 from .migration import Migration
 from .remaining import RemainingSteps
@@ -88,14 +90,27 @@ def _batches(migration: Migration, pace: Pace, ladder: Sequence[Pool], begun: Co
     """From the pools as they are now, through the sizes of `ladder`."""
     blue, green = migration.pools[migration.blue], migration.pools.get(migration.green)
     left, loads, batches = list(blue.nodes), loads_of(migration, blue.nodes), []
+    late = _with_late_pods(migration, blue.nodes)
     for design in (design for design in ladder[:-1] if not green or design.size >= green.size):
         if (number := len(left) - pace.blue_beside(design.size)) > 0:
             is_there = green and len(green.nodes) >= design.size
             arrived = green.nodes if green and is_there else migration.provider.predict_nodes(design, green or blue)
-            leaving = choose_leaving(left, number, arrived, loads, begun)
+            leaving = choose_leaving(left, number, arrived, loads, begun, late)
             left = [node for node in left if node not in leaving]
             batches.append(Batch(design, tuple(sorted(node.name for node in leaving))))
     return [*batches, Batch(ladder[-1])]
+
+
+def _with_late_pods(migration: Migration, nodes: Sequence[Node]) -> set[str]:
+    request = migration.request
+    if not (request.order.last or request.gap_window.text):
+        return set()
+    snapshot = migration.cluster.load(kinds.DRAIN_KINDS)
+    items = classify_all(snapshot, {node.name for node in nodes}, migration.policy, time.time())
+    late = (
+        item for item in items if request.order.turn_of(item) is Turn.LAST or (item.gap and request.gap_window.text)
+    )
+    return {pod.node for item in late for pod in item.leaving}
 
 
 def loads_of(migration: Migration, nodes: Sequence[Node]) -> dict[str, float]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection
 from .._drain.loop import Drain, DrainResult, Selection
 from .._drain.marks import Marker
 from .._drain.memory import Memory
+from .._drain.order import WHOLE, Part
 from .._health.baseline import Baseline
 from .._health.troubles import dark_services, service_trouble
 from .._kube import kinds
@@ -38,6 +39,7 @@ def drain_nodes(
     canary: bool = False,
     once_closed: Callable[[], None] | None = None,
     soak_follows: bool = False,
+    part: Part = WHOLE,
 ) -> DrainResult:
     """Returns when the nodes are cordoned and empty, and the Services of what has moved have endpoints again."""
     cluster, memory, deadline = session.cluster, memory or Memory(), session.deadline()
@@ -50,8 +52,8 @@ def drain_nodes(
             once_closed()
 
     before = None if soak_follows else Baseline.take(cluster.snapshot(), time.time())
-    drain = Drain(cluster, select, policy, marker, deadline, memory, on_pass)
-    result = drain.run(canary, replicas_first if has_replicas else once_closed)
+    drain = Drain(cluster, select, policy, marker, deadline, memory, on_pass, part)
+    result = drain.run(canary, replicas_first if has_replicas and not part.is_trial else once_closed)
     moved = set(result.moved) - memory.parked - policy.floors.keys()
     while before and (dark := [item for item in dark_services(cluster.snapshot(), before) if item[1] <= moved]):
         deadline.waiting(some((service_trouble(*item).text for item in dark), 3))

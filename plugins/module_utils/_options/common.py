@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._declare import Spec, option
 
-STOPS = ("plan", "provision", "drain", "soak", "retire")
+STOPS = ("plan", "provision", "canary", "drain", "soak", "retire")
 CONNECTION: Spec = {
     "kubeconfig": option(
         "The path of a kubeconfig, several paths joined by C(:), or its content as a map or as text. Falls back to "

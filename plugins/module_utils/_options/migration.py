@@ -7,7 +7,7 @@ from .common import FAIL_ON, STOPS, WINDOW
 
 APPROVABLE = ("drain", "retire")
 
-HOOKS = [f"{when}_{phase}" for phase in (*STOPS, "rollback") for when in ("before", "after")]
+HOOKS = [f"{when}_{phase}" for phase in (*STOPS, "rollback") if phase != "canary" for when in ("before", "after")]
 _GATE: Spec = {
     "name": option("Its name in messages.", required=True),
     "url": option("The page to get; with C(query) or C(alerts), the Prometheus server.", required=True),
@@ -89,11 +89,29 @@ MIGRATION_OWN: Spec = {
     "canary": option(
         "Start successors for a few stateless pods on green before blue is cordoned.", "bool", default=True
     ),
+    "first": option(
+        "Workloads (C(namespace/name), with globs) that move wholly before any other, as the canary.",
+        "list",
+        elements="str",
+        default=[],
+    ),
+    "last": option("Workloads that move after all others.", "list", elements="str", default=[]),
+    "gap_window": option(
+        "When a workload's gap may begin, in the syntax of C(window). If it opens later than the timeout allows, the "
+        "run ends as paused."
+    ),
+    "only_green": option(
+        "Close the other pools' nodes while pods move, so that all go to green.", "bool", default=False
+    ),
     "soak": option(
         "How long blue stays, empty, while health is watched. By default 10m, or what an earlier run recorded. A "
         "variable shortens a recorded soak only if it is given with C(-e)."
     ),
-    "stop_after": option("The last phase to run.", default="retire", choices=list(STOPS)),
+    "stop_after": option(
+        "The last phase to run. V(canary) ends once the workloads of C(first) have moved.",
+        default="retire",
+        choices=list(STOPS),
+    ),
     "on_failure": option(
         "V(hold) re-attaches pods, makes blue schedulable and able to grow, and keeps both pools. V(rollback) also "
         "moves the workloads back and deletes green.",
@@ -124,8 +142,8 @@ FLEET_JOB: Spec = {
     **HEALTH,
     **_HOOKS,
     "stop_after": option(
-        "With V(plan), nothing is written. With V(provision), no node is drained. With V(drain) or V(soak), drained "
-        "nodes are neither removed nor handed to the tasks.",
+        "With V(plan), nothing is written. With V(provision) or V(canary), no node is drained. With V(drain) or "
+        "V(soak), drained nodes are neither removed nor handed to the tasks.",
         default="retire",
         choices=list(STOPS),
     ),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
@@ -35,16 +36,27 @@ def why_closed(window: str | None, moment: float, option: str = "window") -> str
     """Empty while work may start."""
     if not window or not window.strip():
         return ""
+    return (
+        "" if any(span.holds(moment) for span in _spans(window, option)) else f"outside its window ({window.strip()})"
+    )
+
+
+def next_opening(window: str, moment: float) -> float:
+    spans = _spans(window, "window")
+    minutes = itertools.count(moment // 60 * 60, 60)
+    return next(minute for minute in minutes if any(span.holds(minute) for span in spans))
+
+
+def _spans(window: str, option: str) -> list[Span]:
     try:
         if len(window) > _LONGEST_TEXT:
             raise ValueError(f"it is longer than {_LONGEST_TEXT} characters")
-        spans = [_span(" ".join(part.split())) for part in window.strip().rstrip(";").split(";")]
+        return [_span(" ".join(part.split())) for part in window.strip().rstrip(";").split(";")]
     except ValueError as error:
         raise InputError(
             f"{option} is not a maintenance window: {error}. Write [DAYS] HH:MM-HH:MM [ZONE], such as "
             "'Mon-Fri 22:00-04:00 Europe/Paris', and separate several with semicolons."
         ) from None
-    return "" if any(span.holds(moment) for span in spans) else f"outside its window ({window.strip()})"
 
 
 def _span(text: str) -> Span:

@@ -79,11 +79,12 @@ def placement_findings(
 def other_nodes(scenario: Scenario, movers: Sequence[Mover]) -> Iterator[Finding]:
     """Pods that go there tell the soak nothing of the new pool."""
     own = scenario.leaving | scenario.destination
-    others = [node for node in scenario.snapshot.nodes if node.usable and node.name not in own and scenario.destination]
+    nodes = {node.name: node for node in (*scenario.snapshot.nodes, *scenario.arriving)}.values()
+    others = [node for node in nodes if node.usable and node.name not in own and scenario.destination]
     demands = {mover.new[0].node_rules: mover.new[0] for mover in movers}.values()
     if open_nodes := [node.name for node in others if any(not node_refusal(demand, node) for demand in demands)]:
         cause = f"Pods may also go to {some(open_nodes)}, outside the new pool, where the soak tests nothing new."
-        remedy = "To send them all to the new pool, cordon those nodes for the drain."
+        remedy = "To send them all to the new pool, set nodepool_only_green: true."
         yield Finding("warning", "other_nodes", "Cluster", cause, remedy)
 
 

@@ -22,7 +22,7 @@ def unused_findings(snapshot: Snapshot, policy: Policy, ignore: Sequence[str] = 
         if not (own := fnmatch.filter(unclaimed, rule.match)):
             shadowed = bool(fnmatch.filter(workloads, rule.match))
             cause = "An earlier rule takes every workload that it matches." if shadowed else ""
-            yield _unused("rule", rule.match, workloads, cause)
+            yield unused("rule", rule.match, workloads, cause)
         unclaimed.difference_update(own)
 
     named = (kinds.PODS, kinds.DAEMON_SETS, kinds.REPLICA_SETS, kinds.JOBS, kinds.SERVICES, kinds.CLAIMS, kinds.NODES)
@@ -30,13 +30,13 @@ def unused_findings(snapshot: Snapshot, policy: Policy, ignore: Sequence[str] = 
     names = {*workloads, *cron_jobs, *(item.key for kind in named if consents or ignore for item in snapshot.all(kind))}
     for kind, pattern in consents:
         if not fnmatch.filter(names, pattern):
-            yield _unused("consent", pattern, workloads, prefix=f"{kind}:")
+            yield unused("consent", pattern, workloads, prefix=f"{kind}:")
     for pattern in ignore:
         if pattern and not fnmatch.filter(names, pattern):
-            yield _unused("ignore", pattern, workloads)
+            yield unused("ignore", pattern, workloads)
 
 
-def _unused(what: str, pattern: str, workloads: Collection[str], cause: str = "", prefix: str = "") -> Finding:
+def unused(what: str, pattern: str, workloads: Collection[str], cause: str = "", prefix: str = "") -> Finding:
     cause = cause or f"It matches nothing in this cluster.{suggestion(pattern, workloads, cutoff=0.8)}"
     subject = f"{'Ignore entry' if what == 'ignore' else what.capitalize()} {prefix}{pattern}"
     return Finding("warning", f"unused_{what}", subject, cause, "Correct it, or remove it.")

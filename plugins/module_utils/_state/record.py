@@ -56,6 +56,8 @@ class Notes:
     """By node outside green, the moved pods that went there."""
     advanced_by: str = ""
     """The run that last completed a phase, and so cannot approve the stop after it."""
+    at_canary: bool = False
+    """The drain has stopped after the workloads that go first."""
     pace: Pace | None = None
     """Set if the batches are the steps of a surge."""
     soaked_batch: int | None = None
@@ -155,6 +157,8 @@ class Record:
     def stage(self) -> str:
         if phase := self.awaited_approval:
             return f"waiting for approval to {phase}"
+        if self.state == "running" and self.phase == "drain" and self.notes.at_canary:
+            return "canary done"
         if self.state == "running":
             return f"{self.phase} {'done' if self.completed else 'under way'}"
         return self.state.replace("_", " ")
@@ -162,7 +166,7 @@ class Record:
     def change_course(self, state: str, failure: str) -> None:
         for name in self.notes.removing:  # Or a later step would wait for these machines to end.
             self.removed.pop(name, None)
-        self.state, self.failure, self.notes.removing = state, failure, []
+        self.state, self.failure, self.notes.removing, self.notes.at_canary = state, failure, [], False
         for approval in self.approvals:
             approval.void |= self._covers(approval, "retire")
 

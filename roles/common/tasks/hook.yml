@@ -7,7 +7,7 @@
 
 - name: Run the hook
   ansible.builtin.include_tasks: guarded.yml
-  when: __nodepool_hook is match('before_') or not (nodepool_result.by_hand is defined or nodepool_result.finished_before is defined)
+  when: __nodepool_hook is match('before_') or nodepool_result | list | intersect(['by_hand', 'deferred', 'finished_before']) | length == 0
 
 - name: Release the lock
   bluegreen.nodepool.migration:

@@ -28,7 +28,7 @@ argument_specs:
         description: How long blue stays, empty. By default 10m.
         type: raw
       nodepool_stop_after:
-        description: The last phase to run. One of V(plan), V(provision), V(drain), V(soak) and V(retire), the default.
+        description: The last phase to run. One of V(plan), V(provision), V(canary), V(drain), V(soak) and V(retire), the default.
         type: raw
       nodepool_on_failure:
         description: Either V(hold), the default, or V(rollback).
