@@ -12,6 +12,8 @@ RUNS = {
     "kubectl": (scenarios.kubectl, EVERY_APP, lambda outcome: ()),
     "rollback": (scenarios.rollback, EVERY_APP, verdict.harm),
     "no-local-wait": (scenarios.no_local_wait, ["ingress"], verdict.blindness),
+    "pod-targets": (scenarios.default_waits, list(apps.targeted_apps()), verdict.harm),
+    "no-pod-wait": (scenarios.no_pod_wait, list(apps.targeted_apps()), verdict.blindness),
     "no-gates": (scenarios.no_gates, ["single", "redis"], lambda outcome: ()),
 }
 

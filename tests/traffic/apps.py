@@ -29,7 +29,7 @@ def spread(app):
     return {"affinity": {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferences}}}
 
 
-def _nginx(name, replicas, *, graceful, start_seconds=0, service_spec=None):
+def _nginx(name, replicas, *, graceful, start_seconds=0, service_spec=None, gate=None):
     start = f'sleep {start_seconds} && echo "$CONFIG" > /tmp/nginx.conf && exec nginx -e stderr -c /tmp/nginx.conf'
     container = {
         "command": ["sh", "-c", start],
@@ -38,7 +38,8 @@ def _nginx(name, replicas, *, graceful, start_seconds=0, service_spec=None):
         "lifecycle": {"preStop": {"sleep": {"seconds": 5}}} if graceful else None,
     }
     image = images.APP_STOPPED_BY_SIGQUIT if graceful else images.APP
-    pods = deployment(name, replicas, image=image, cpu="20m", container=container, pod_spec=spread(name))
+    pod_spec = spread(name) | {"readinessGates": gate and [{"conditionType": gate}]}
+    pods = deployment(name, replicas, image=image, cpu="20m", container=container, pod_spec=pod_spec)
     return [pods, service(name, spec=service_spec)]
 
 
@@ -51,6 +52,16 @@ def http_apps():
         "ingress": _nginx("ingress", 1, graceful=True, service_spec=local),
         "abrupt": _nginx("abrupt", 1, graceful=False),
         "abrupt-budget": [*_nginx("abrupt-budget", 2, graceful=False), budget("abrupt-budget", min_available=1)],
+    }
+
+
+def targeted_apps():
+    """Behind a balancer that sends to their pods directly."""
+    google, amazon = "cloud.google.com/load-balancer-neg-ready", "target-health.elbv2.k8s.aws/k8s-default-alb"
+    return {
+        "neg": _nginx("neg", 1, graceful=True, gate=google),
+        "alb": _nginx("alb", 1, graceful=False, gate=amazon),
+        "alb-budget": [*_nginx("alb-budget", 2, graceful=True, gate=amazon), budget("alb-budget", min_available=1)],
     }
 
 

@@ -14,6 +14,7 @@ from lab.standins import stand_in
 
 from traffic import apps, balancer
 from traffic.http_client import HttpLoad, answers
+from traffic.pod_balancer import PodBalancer
 from traffic.redis_client import Connection, RedisLoad
 
 BLUE, GREEN, NODES = "small", "large", 3
@@ -61,6 +62,16 @@ def no_gates(lab, provider):
     return GREEN
 
 
+def default_waits(lab, provider):
+    lab.playbook("migrate-pool.yml", provider.migration(BLUE, GREEN), timeout=900).succeeded()
+    return GREEN
+
+
+def no_pod_wait(lab, provider):
+    _playbook(lab, provider, "migrate-pool.yml", nodepool_balancer_drain=0)
+    return GREEN
+
+
 def kubectl(lab, provider):
     """The recipe in GKE's guide to changing machine type: cordon every node, drain each in turn, delete the pool."""
     blue = provider.pools()[BLUE].nodes
@@ -77,13 +88,16 @@ def kubectl(lab, provider):
 
 def measure(replace_pool, app_names, provider_name):
     """Run one of the functions above on a new cluster, under load on the apps named."""
-    http = {name: objects for name, objects in apps.http_apps().items() if name in app_names}
+    http = {name: objects for name, objects in (apps.http_apps() | apps.targeted_apps()).items() if name in app_names}
+    targeted = sorted(http.keys() & apps.targeted_apps())
     workloads = [item for objects in http.values() for item in objects] + (apps.redis() if "redis" in app_names else [])
-    with RealLab() as lab, stand_in(provider_name, lab) as provider:
+    with RealLab() as lab, stand_in(provider_name, lab) as provider, contextlib.ExitStack() as stack:
         reach_services(lab)
         provider.seed_pool(BLUE, NODES)
+        fronts = stack.enter_context(PodBalancer(lab, targeted)).addresses if targeted else {}
         lab.apply(*workloads)
         targets = {name: balancer.start(lab, name) if name == "ingress" else _service(lab, name) for name in http}
+        targets |= fronts
         lab.wait_for(lambda: all(map(answers, targets.values())), "every app to answer")
         redis = RedisLoad(form_redis_cluster(lab)) if "redis" in app_names else contextlib.nullcontext()
         with redis as writes, HttpLoad(targets) as load:

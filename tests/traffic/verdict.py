@@ -39,5 +39,5 @@ def harm(outcome):
 
 def blindness(outcome):
     """The control must fail, or a clean result means nothing."""
-    if not outcome.http["ingress"].failed:
-        yield "no request failed without the wait, so this test cannot see a balancer's lag"
+    if not all(tally.failed for tally in outcome.http.values()):
+        yield "an app lost no request without the wait, so this test cannot see a balancer's lag"
