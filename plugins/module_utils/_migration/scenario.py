@@ -13,6 +13,7 @@ from .._operations.remove import Target, removal_of
 from .._plan.model import Scenario
 from .._plan.planner import PLAN_KINDS
 from .._providers.base import Batch, Pool
+from .._providers.prediction import once_started
 from .._values import merged
 from .fence import is_fenced
 from .migration import Migration
@@ -64,7 +65,8 @@ def missing_nodes(migration: Migration, wanted: Pool, real: Sequence[Node], snap
     if len(real) >= wanted.size:
         return []
     like = migration.pools.get(wanted.name if real else migration.blue)
-    return [_sized(node, snapshot) for node in _still_to_come(migration.provider.predict_nodes(wanted, like), real)]
+    predicted = once_started(migration.provider.predict_nodes, wanted, like)
+    return [_sized(node, snapshot) for node in _still_to_come(predicted, real)]
 
 
 def _still_to_come(predicted: Sequence[Node], real: Sequence[Node]) -> list[Node]:

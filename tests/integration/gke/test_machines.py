@@ -5,7 +5,7 @@ from itertools import product
 import pytest
 import yaml
 from ansible_doc import ROOT
-from lab.manifests import statefulset
+from lab.manifests import deployment, statefulset
 from lab.standins.gke import system
 from lab.standins.gke.disks import add_storage_class
 
@@ -113,3 +113,12 @@ def test_a_pool_whose_machines_come_on_demand_starts_empty(gke, connect, fields)
     client.finish("create", client.design("large", "small"))
 
     assert (gke.pools()["large"].size, gke.pools()["large"].autoscaling) == (0, True)
+
+
+@pytest.mark.slow
+def test_a_taint_that_an_agent_lifts_from_each_new_node_blocks_nothing(lab, gke):
+    (node,) = gke.seed_pool("small", 1, taints=[{"key": "example.com/starting", "effect": "NoSchedule"}])
+    lab.api.patch("nodes", node, {"spec": {"taints": None}})
+    lab.apply(deployment("web"))
+
+    assert planned(lab, gke, gke.large) == {}
