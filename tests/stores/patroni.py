@@ -56,7 +56,8 @@ class Session:
                 raise RefusedError(next(part[1:] for part in body.decode().split("\0") if part.startswith("M")))
             if kind == b"Z":
                 return rows
-            rows += [body[6:].decode()] * (kind == b"D")
+            if kind == b"D":
+                rows.append(body[6:].decode())
         raise ConnectionResetError
 
 
