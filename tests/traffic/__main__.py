@@ -14,7 +14,7 @@ RUNS = {
     "no-local-wait": (scenarios.no_local_wait, ["ingress"], verdict.blindness),
     "pod-targets": (scenarios.default_waits, list(apps.targeted_apps()), verdict.harm),
     "no-pod-wait": (scenarios.no_pod_wait, list(apps.targeted_apps()), verdict.blindness),
-    "no-gates": (scenarios.no_gates, ["single", "redis"], lambda outcome: ()),
+    "no-profile": (scenarios.no_profile, ["single", "redis"], lambda outcome: ()),
 }
 
 

@@ -1,15 +1,12 @@
 """Ways to replace a pool, and the cluster under load that each is tried on."""
 
 import contextlib
-import os
 import subprocess
 import time
 from dataclasses import dataclass
 
-import yaml
 from lab.control_plane import SERVICE_NETWORK
 from lab.real import RealLab
-from lab.runs import ROOT
 from lab.standins import stand_in
 
 from traffic import apps, balancer
@@ -18,7 +15,7 @@ from traffic.pod_balancer import PodBalancer
 from traffic.redis_client import Connection, RedisLoad
 
 BLUE, GREEN, NODES = "small", "large", 3
-GATES = ROOT / "examples/redis-cluster"
+RULES = {"nodepool_workloads": [{"match": "default/redis", "profile": "redis-cluster"}]}
 # Twice what HAProxy needs to notice a node.
 BALANCER_SECONDS = 12
 
@@ -32,12 +29,9 @@ class Outcome:
 
 
 def _playbook(lab, provider, name, **variables):
-    gates = yaml.safe_load((GATES / "variables.yml").read_text()) | {"redis_gate": str(GATES / "gate.sh")}
     waits = {"nodepool_balancer_delay": BALANCER_SECONDS, "nodepool_balancer_drain": 3, "nodepool_timeout": "10m"}
-    variables = provider.migration(BLUE, GREEN) | gates | waits | variables
-
-    environment = {"PATH": f"{lab.bin}:{os.environ['PATH']}"}  # the gates call kubectl
-    lab.playbook(name, variables, env=environment, timeout=900).succeeded()
+    variables = provider.migration(BLUE, GREEN) | RULES | waits | variables
+    lab.playbook(name, variables, timeout=900).succeeded()
 
 
 def ours(lab, provider):
@@ -57,7 +51,7 @@ def no_local_wait(lab, provider):
     return GREEN
 
 
-def no_gates(lab, provider):
+def no_profile(lab, provider):
     _playbook(lab, provider, "migrate-pool.yml", nodepool_workloads=[])
     return GREEN
 

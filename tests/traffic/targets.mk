@@ -4,7 +4,7 @@ TRAFFIC := $(LAB) -m lab.real python -m traffic --provider $(PROVIDER)
 
 .PHONY: traffic traffic-short test-real
 
-traffic: $(TOOLS) ## Migrate under load on real kubelets (root); RUNS may add rollback, no-local-wait, no-gates, pod-targets, no-pod-wait
+traffic: $(TOOLS) ## Migrate under load on real kubelets (root); RUNS may add rollback, no-local-wait, no-profile, pod-targets, no-pod-wait
 	@$(TRAFFIC) $(RUNS)
 
 # Status 77 means that this machine cannot run real kubelets.
