@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 
 from .._kube.objects import HOSTNAME_LABEL, TYPE_LABEL, ZONE_LABEL, Node
 from .._values import Json
@@ -54,7 +53,7 @@ def once_started(predict: Callable[[Pool, Pool | None], list[Node]], wanted: Poo
     lasting = {taint["key"] for node in ready for taint in node.taints}
     if not (like and ready and any(taint["key"] not in lasting for node in nodes for taint in node.taints)):
         return nodes
-    lifted = {taint["key"] for node in predict(replace(like, size=1), like) for taint in node.taints} - lasting
+    lifted = {taint["key"] for node in predict(like, like) for taint in node.taints} - lasting
     kept = ([taint for taint in node.taints if taint["key"] not in lifted] for node in nodes)
     return [
         Node({**node.raw, "spec": {**node.spec, "taints": taints}}) for node, taints in zip(nodes, kept, strict=True)
