@@ -27,6 +27,7 @@ jobs:
         include:
           - {target: test, python: "3.12"}
           - {target: test-oldest-core, python: "3.11"}
+          - {target: test-oldest, python: "3.11"}
           - {target: test-newest-core, python: 3.x}
           - {target: demo reference, python: "3.12"}
     steps:

@@ -11,5 +11,6 @@ bugfixes:
     the ``kubernetes`` library. ``ALL_PROXY`` is ignored, and ``NO_PROXY`` applies only to ``HTTPS_PROXY``, as with kubectl.
   - A cluster's CA may be an intermediate, and older clusters can be reached from Python 3.13 and later.
   - An exec plugin with short-lived tokens no longer runs for each request.
+  - A cluster older than Kubernetes 1.21 is refused with its version, and pods can be evicted on 1.21.
 security_fixes:
   - A kubeconfig's credentials are not sent to a server whose address is not ``https``.

@@ -6,6 +6,8 @@ from urllib.parse import urlencode
 
 import urllib3
 
+from lab.binaries import KUBERNETES_MINOR
+
 Unreachable = urllib3.exceptions.HTTPError
 
 PATCH_TYPES = {
@@ -82,7 +84,7 @@ class Api:
             raise
 
     def evict(self, name, namespace="default"):
-        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
+        eviction = {"kind": "Eviction", "metadata": {"name": name}}
         return self.request("POST", self.path("pods", name, namespace) + "/eviction", eviction)
 
     def watch(self, resource, namespace=None, *, version=None, labels=None, seconds=None, opened=None):
@@ -115,17 +117,27 @@ class Api:
     def discover(self):
         """Return every resource that the server has now, at its preferred version."""
         known = {}
+        for found in self._aggregated() if KUBERNETES_MINOR >= 30 else self._group_by_group():
+            known.setdefault(found.plural, found)
+            known.setdefault(found.kind, found)
+        self._resources = known
+        return set(known.values())
+
+    def _aggregated(self):
         for root in ("/api", "/apis"):
             for group in self.request("GET", root, headers={"Accept": DISCOVERY})["items"]:
                 for version in group["versions"]:
                     prefix = "/".join(filter(None, [root, group["metadata"].get("name"), version["version"]]))
                     for item in version.get("resources", []):
                         kind, namespaced = item["responseKind"]["kind"], item["scope"] == "Namespaced"
-                        found = Resource(prefix, item["resource"], kind, namespaced, tuple(item["verbs"]))
-                        known.setdefault(found.plural, found)
-                        known.setdefault(kind, found)
-        self._resources = known
-        return set(known.values())
+                        yield Resource(prefix, item["resource"], kind, namespaced, tuple(item["verbs"]))
+
+    def _group_by_group(self):
+        versions = (version for group in self.request("GET", "/apis")["groups"] for version in group["versions"])
+        for prefix in ("/api/v1", *(f"/apis/{version['groupVersion']}" for version in versions)):
+            for item in (unless_gone(self.request, "GET", prefix) or {}).get("resources", []):
+                if "/" not in item["name"]:
+                    yield Resource(prefix, item["name"], item["kind"], item["namespaced"], tuple(item["verbs"]))
 
     def _send(self, method, path, body, query, headers, **options):
         parameters = urlencode({key: value for key, value in (query or {}).items() if value is not None})

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 KUBERNETES_VERSION = os.environ.get("LAB_KUBERNETES_VERSION", "1.34.3")
+KUBERNETES_MINOR = int(KUBERNETES_VERSION.split(".")[1])
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "bluegreen-nodepool"
 
 

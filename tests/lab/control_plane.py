@@ -23,10 +23,10 @@ USERS = {
 CONTROLLERS = (
     "deployment,replicaset,replicationcontroller,statefulset,daemonset,job,cronjob,horizontalpodautoscaling,"
     "disruption,endpoint,endpointslice,garbagecollector,podgc,namespace,resourcequota,"
-    "nodelifecycle,taint-eviction-controller,persistentvolume-binder,pvc-protection,pv-protection,"
+    "nodelifecycle,persistentvolume-binder,pvc-protection,pv-protection,"
     "serviceaccount,serviceaccount-token,root-ca-cert-publisher,clusterrole-aggregation,"
     "bootstrapsigner,tokencleaner,csrsigning,csrapproving"
-)
+) + (",taint-eviction-controller" if binaries.KUBERNETES_MINOR >= 29 else "")
 # Memory is cheaper than the collector's CPU time.
 GO_ENVIRONMENT = {"GOGC": "300"}
 
@@ -49,6 +49,7 @@ class ControlPlane:
         rows = (f"{self.tokens[user]},{user},{user},{group}\n" for user, group in USERS.items())
         (self._directory / "tokens.csv").write_text("".join(rows))
         (self._directory / "audit-policy.json").write_text(json.dumps(audit.POLICY))
+        self.audit_log.touch()  # An old server makes it only with the first entry.
         self.start_api_server()
         self.start_controllers()
         self._wait(lambda: self.api.find("serviceaccounts", "default"), "kube-controller-manager")
@@ -111,6 +112,7 @@ class ControlPlane:
         kubeconfig = self.write_kubeconfig("admin")
         shared = [f"--kubeconfig={kubeconfig}", "--leader-elect=false", "--secure-port=0"]
         shared += ["--kube-api-qps=1000", "--kube-api-burst=2000"]
+        shared += ["--port=0"] if binaries.KUBERNETES_MINOR < 23 else []  # or they serve plain HTTP on every address
         self._start("kube-scheduler", *shared)
         self._start(
             "kube-controller-manager",

@@ -55,6 +55,7 @@ class Sweeper:
         for metadata in (item["metadata"] for item in (listing or {}).get("items") or []):
             is_original = (resource, *_identity(metadata)) in self._original
             is_servers = "apiserver.kubernetes.io/identity" in metadata.get("labels", {})
+            is_servers |= resource == "secrets" and metadata["name"].startswith("default-token-")  # before 1.24
             if not (is_original or is_servers or (resource, metadata["name"]) in IN_EVERY_NAMESPACE):
                 extras.append(metadata)
         return extras

@@ -16,12 +16,14 @@ from .._errors import InputError, NodePoolError
 from .._retry import Outage, patiently
 from .._run import Run
 from .._secrets import spellings
-from .._values import Json, one_line
+from .._values import Json, one_line, release
 from .connection import Connection
 from .transport import open_pool, proxy_for
 
 T = TypeVar("T")
 
+OLDEST_KUBERNETES = "1.21"
+"""The first with the v1 of budgets, EndpointSlices and CronJobs."""
 PAGE_SIZE = 500
 MERGE_PATCH = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
@@ -206,9 +208,21 @@ class KubeClient:
             if error.status not in (403, 404):
                 raise
             found = {}
-        uid = next((item["metadata"]["uid"] for item in found.get("items") or ()), "")
-        self.connection.pin.check_cluster(uid, self._authority, self.connection.origin)
+        metadata: Json = next((item["metadata"] for item in found.get("items") or ()), {})
+        self.connection.pin.check_cluster(metadata.get("uid", ""), self._authority, self.connection.origin)
+        # The oldest release that will do is also the first to give namespaces this label, which spares a request.
+        if metadata and "kubernetes.io/metadata.name" not in (metadata.get("labels") or ()):
+            self._refuse_if_too_old()
         self._identified = True
+
+    def _refuse_if_too_old(self) -> None:
+        answer = self._decode(self._send("GET", "/version", None, {}, "application/json", _READ_TIMEOUT))
+        version = one_line(answer.get("gitVersion", ""))
+        if () < release(version) < release(OLDEST_KUBERNETES):
+            raise InputError(
+                f"The cluster at {self.server} runs Kubernetes {version}, and this collection needs "
+                f"{OLDEST_KUBERNETES} or later. Upgrade its control plane first."
+            )
 
     def _send(
         self,
