@@ -52,4 +52,6 @@ class ControllerAction(ActionBase):
         )
         if TRUSTS_ALL_TEXT:
             return dict(untrusted(self._parse_returned_data(ended)))
-        return dict(self._parse_returned_data(ended, "legacy"))
+        parsed = self._parse_returned_data(ended, "legacy")
+        # The newest releases answer with an object.
+        return dict(parsed if isinstance(parsed, dict) else parsed.as_result_dict(for_round_trip=True))
