@@ -12,8 +12,7 @@ _NO_POD = "00000000-0000-0000-0000-000000000000"
 def evict(kube: KubeClient, pod: Pod, uid: str = "") -> None:
     """One attempt, which can only ever hit this very pod."""
     body = {
-        "apiVersion": "policy/v1",
-        "kind": "Eviction",
+        "kind": "Eviction",  # The server supplies its own apiVersion, which is policy/v1 only from 1.22.
         "metadata": {"name": pod.name, "namespace": pod.namespace},
         "deleteOptions": {"preconditions": {"uid": uid or pod.uid}},
     }
