@@ -29,6 +29,8 @@ class Mark(StrEnum):
     SHIELD = "shield"
     KARPENTER_SHIELD = "karpenter_shield"
     EXCLUDE = "exclude"
+    NO_SYNC = "no_sync"
+    """Comes and goes with the taint, which Google Distributed Cloud would otherwise take off again."""
 
 
 SHIELDS = {
@@ -36,7 +38,8 @@ SHIELDS = {
     Mark.KARPENTER_SHIELD: "karpenter.sh/do-not-disrupt",
 }
 """For each autoscaler, a mark of its own and the annotation that keeps it from removing a node."""
-_ONLY_WITH_LABEL = {Mark.KARPENTER_SHIELD: "karpenter.sh/nodepool"}
+_ANNOTATIONS = {**SHIELDS, Mark.NO_SYNC: "baremetal.cluster.gke.io/label-taint-no-sync"}
+_ONLY_WITH_LABEL = {Mark.KARPENTER_SHIELD: "karpenter.sh/nodepool", Mark.NO_SYNC: "baremetal.cluster.gke.io/node-pool"}
 
 Originals = dict[str, str | None]
 """For each mark of ours on a node, the value that it replaced."""
@@ -51,7 +54,7 @@ class Journal(Protocol):
 
 
 FORMAT = 2
-CLOSING = (Mark.CORDON, Mark.TAINT, Mark.EXCLUDE)
+CLOSING = (Mark.CORDON, Mark.TAINT, Mark.EXCLUDE, Mark.NO_SYNC)
 NODE_DRAIN, NODE_POOL, MAINTENANCE = "node_drain", "node_pool", "maintenance"
 UNNAMED = ""
 """The owner of marks of format 1, which named none, that some unfinished job left."""
@@ -109,16 +112,22 @@ def marked_since(nodes: Iterable[Node]) -> float | None:
 
 
 def _value(node: Node, mark: Mark) -> str | None:
-    if mark in SHIELDS:
-        return node.annotations.get(SHIELDS[mark])
+    if mark in _ANNOTATIONS:
+        return node.annotations.get(_ANNOTATIONS[mark])
     if mark is Mark.EXCLUDE:
         return node.labels.get(EXCLUDE_FROM_BALANCERS)
     present = node.cordoned if mark is Mark.CORDON else any(taint["key"] in DRAIN_TAINT_KEYS for taint in node.taints)
     return "true" if present else None
 
 
+def _with_companion(marks: Collection[Mark]) -> list[Mark]:
+    return [*marks, Mark.NO_SYNC] if Mark.TAINT in marks else list(marks)
+
+
 def _missing(node: Node, marks: Collection[Mark]) -> list[Mark]:
-    applying = (mark for mark in marks if mark not in _ONLY_WITH_LABEL or _ONLY_WITH_LABEL[mark] in node.labels)
+    applying = (
+        mark for mark in _with_companion(marks) if mark not in _ONLY_WITH_LABEL or _ONLY_WITH_LABEL[mark] in node.labels
+    )
     return [mark for mark in applying if not is_set(node, mark)]
 
 
@@ -195,7 +204,7 @@ class Marker:
         ours, on_node = self.ours(node), marks_of(node)
         values: dict[Mark, str | None] = dict.fromkeys(_missing(node, put), "true")
         originals = {**{str(mark): ours.get(mark, _value(node, mark)) for mark in values}, **on_node.originals}
-        for mark in ours.keys() & set(lift):
+        for mark in ours.keys() & set(_with_companion(lift)):
             if is_set(node, Mark(mark)):
                 values[Mark(mark)] = ours[mark]
             originals.pop(mark, None)
@@ -213,8 +222,8 @@ def _node_patch(node: Node, values: Mapping[Mark, str | None], note: str | None)
     metadata: Json = {"resourceVersion": node.version, "annotations": {MARKS_ANNOTATION: note}}
     spec: Json = {}
     for mark, value in values.items():
-        if mark in SHIELDS:
-            metadata["annotations"][SHIELDS[mark]] = value
+        if mark in _ANNOTATIONS:
+            metadata["annotations"][_ANNOTATIONS[mark]] = value
         elif mark is Mark.EXCLUDE:
             metadata["labels"] = {EXCLUDE_FROM_BALANCERS: value}
         elif mark is Mark.CORDON:

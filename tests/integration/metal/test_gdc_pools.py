@@ -176,6 +176,23 @@ def test_a_pod_range_and_a_network_that_select_blue_block_the_plan(lab, start):
     lab.playbook("migrate-pool.yml", gdc.migration(), "--check").succeeded()
 
 
+def test_the_drains_taint_outlasts_googles_sync(lab, start):
+    gdc = start("gdc")
+    (blue,) = gdc.seed_pool("small", 1)
+    lab.apply(deployment("web", tolerations=[{"key": "node.kubernetes.io/unschedulable", "operator": "Exists"}]))
+
+    def marks():
+        node = lab.api.get("nodes", blue)
+        keys = [*node["metadata"].get("annotations", {}), *(taint["key"] for taint in node["spec"].get("taints", []))]
+        return {key.partition("/")[2] for key in keys} & {"nodepool-draining", "label-taint-no-sync"}
+
+    lab.playbook("migrate-pool.yml", gdc.migration() | {"nodepool_stop_after": "drain"}).succeeded()
+    assert marks() == {"nodepool-draining", "label-taint-no-sync"}
+
+    lab.playbook("hold-pool.yml", gdc.migration()).succeeded()
+    assert marks() == set()
+
+
 @pytest.mark.slow
 def test_a_migration_keeps_the_file_in_step(lab, start):
     gdc = start("gdc")

@@ -132,12 +132,13 @@ class Controller:
         return labels, taints
 
     def _sync(self, member, marks, node):
-        """Whenever a pool's labels or taints change, those added by hand go."""
-        if marks == member.marks:
-            return
+        """Taints that were added by hand go at once, and such labels with the next write. An annotation stops both."""
         labels, taints = marks
-        foreign = dict.fromkeys(key for key in node["metadata"]["labels"] if not key.startswith("kubernetes.io/"))
         own = [taint for taint in node["spec"].get("taints", []) if taint["key"].startswith("node.kubernetes.io/")]
+        is_in_step = marks == member.marks and len(node["spec"].get("taints", [])) == len(own + taints)
+        if is_in_step or f"{GROUP}/label-taint-no-sync" in node["metadata"].get("annotations", {}):
+            return
+        foreign = dict.fromkeys(key for key in node["metadata"]["labels"] if not key.startswith("kubernetes.io/"))
         metadata = {"labels": foreign | labels, "resourceVersion": node["metadata"]["resourceVersion"]}
         self._lab.api.patch("nodes", node["metadata"]["name"], {"metadata": metadata, "spec": {"taints": own + taints}})
         member.marks = marks
