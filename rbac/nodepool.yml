@@ -124,7 +124,7 @@ rules:
     resources: [rabbitmqclusters]
     verbs: [list, watch]
 ---
-# The record and the lock, in nodepool_namespace.
+# The record, its Events and the lock, in nodepool_namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -134,6 +134,9 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [list, create, patch, delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]

@@ -5,6 +5,9 @@ major_changes:
     rollback goes back the same way.
 minor_changes:
   - >-
+    ``nodepool_notify`` posts a migration's phases, waits and end to webhooks, and they are Kubernetes Events too. There
+    is a hook ``on_failure``, and every hook gets ``nodepool_result.phase``.
+  - >-
     ``nodepool_first``, ``nodepool_last``, ``nodepool_stop_after: canary`` and ``nodepool_gap_window`` say what moves
     when, and ``nodepool_only_green`` keeps other pools from taking the moved pods.
   - >-

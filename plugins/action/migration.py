@@ -61,6 +61,13 @@ class ActionModule(LiveAction):
             raise InputError(f"A migration's {phase} phase takes no {alone[0]}: it works on whole pools. Leave it out.")
         return SPECS["migration"], {**asked, **joined, "phase": phase}
 
+    def arguments(self, variables: Json) -> Json:
+        arguments = super().arguments(variables)
+        entries = arguments.get("notify") or []
+        if not isinstance(entries, list) or not all(isinstance(entry, Mapping) for entry in entries):
+            raise InputError("nodepool_notify is not a list of maps. Write it as [{url: URL, format: json}].")
+        return arguments
+
     def for_module(self, arguments: Json) -> Json:
         if not self.is_joined:
             return arguments
@@ -75,6 +82,8 @@ class ActionModule(LiveAction):
     def run(self, tmp: None = None, task_vars: Json | None = None) -> Json:
         self.asked = dict(self._task.args)
         result = super().run(tmp, task_vars)
+        if self.phase:
+            result["phase"] = self.phase
         if self.phase and "report" not in result and self.is_local and (result.get("failed") or self.phase == "plan"):
             with suppress(InputError):  # The directory's own variable is the bad one.
                 self._amend_report(result, task_vars or {})

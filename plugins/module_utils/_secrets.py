@@ -103,7 +103,7 @@ SEALED = tuple(f"{spec}.config.metadata" for spec in ("spec", "green_spec", "poo
 SECRETS: dict[str, Hide] = {
     **dict.fromkeys(("api_key", "gke.access_token"), _whole),
     **{f"ovh.{key}": _whole for key in ("application_key", "application_secret", "consumer_key", "client_secret")},
-    **dict.fromkeys(("kubeconfig_content", "gke.service_account_contents"), _document),
+    **dict.fromkeys(("kubeconfig_content", "gke.service_account_contents", "notify.*.url"), _document),
     **dict.fromkeys(("kubeconfig", "client_key", "key_file"), _unless_path),
     **dict.fromkeys(("gdc.admin_kubeconfig", "gke.service_account_file"), _unless_path),
     **dict.fromkeys(("host", "proxy", "gates.*.url", "kops.state", "ovh.endpoint"), _url),

@@ -10,6 +10,8 @@ from .._errors import InputError
 from .._migration.engine import lock_only, run_phase
 from .._migration.hold import hold_pool
 from .._migration.migration import Call, Request
+from .._migration.news import Herald
+from .._migration.webhooks import Receiver, parse_receivers
 from .._operations.fleet_job import Window
 from .._options.reader import Options
 from .._providers.base import PoolRequest
@@ -27,12 +29,31 @@ def as_phase(session: Session, options: Options, phase: str) -> Json:
     session.run.topic = phase
     if phase in ("lock", "release"):
         return lock_only(session, keep=phase == "lock")
+    herald = Herald(session, _receivers(session, options, phase))
+    with herald.failures_told(options["blue"] or "", options["green"] or "", phase):
+        return _work(session, options, phase, herald)
+
+
+def _receivers(session: Session, options: Options, phase: str) -> tuple[Receiver, ...]:
+    """A run that only plans tells nobody, and a bad entry does not bar the way back."""
+    goes_back = phase in ("hold", "rollback")
+    try:
+        receivers = parse_receivers(options["notify"], options.label("notify"))
+    except InputError as error:
+        if not goes_back:
+            raise
+        session.run.warn(str(error))
+        return ()
+    return () if session.run.read_only or (options["stop_after"] == "plan" and not goes_back) else receivers
+
+
+def _work(session: Session, options: Options, phase: str, herald: Herald) -> Json:
     if phase == "hold":
         is_named = {"blue", "green"} <= set(session.run.extra_options)
         named = migration_owner(options["blue"], options["green"]) if is_named else None
-        return {"next": None, "locked": False, **hold_pool(session, named, options["report_dir"])}
-    hooks = (bool(options["hooks"].get(f"{when}_{phase}")) for when in ("before", "after"))
-    call = Call(phase, options["reason"] and one_line(options["reason"], 1000), *hooks)
+        return {"next": None, "locked": False, **hold_pool(session, named, options["report_dir"], herald)}
+    before, after = (bool(options["hooks"].get(f"{when}_{phase}")) for when in ("before", "after"))
+    call = Call(phase, options["reason"] and one_line(options["reason"], 1000), before, after, herald.receivers)
     result = run_phase(session, _request(session, options, needs_pools=phase != "rollback"), call)
     return {**result, "fails_on": [name for name in options["fail_on"] if _is_met(name, result)]}
 

@@ -75,7 +75,7 @@ def _start(session: Session, request: Request, call: Call) -> Json:
             if call.reason:
                 raise NodePoolError(f"{call.reason}\nNo migration is unfinished.")
             return _without_record(session, "No migration is unfinished.")
-        migration = Migration(session, named)
+        migration = Migration(session, named, call.receivers)
     if phase == "plan" and any(session.run.masked(name) != name for name in PHASES):
         # Ansible would mask it in `next`, and the playbook would end there as if it were done.
         raise InputError("A password, token or header is so short that it hides part of this task's result. Change it.")
@@ -86,13 +86,22 @@ def _start(session: Session, request: Request, call: Call) -> Json:
     except ReportedError as error:
         error.details["outcome"] = _outcome_of_failure(migration, error)
         error.details.update(_report(migration, phase, error.details, str(error)))
+        migration.herald.note_failure(migration.rolled_back or migration.unfinished, error)
         raise as_it_stands(migration, error) from None
     except KeyboardInterrupt:
         _report(migration, phase, {}, "Interrupted. Run the same command to continue.")
         raise
     record = migration.rolled_back or migration.stored
     result.setdefault("outcome", record.outcome if record else "unchanged")
+    _tell_end(migration, result)
     return {**result, **_report(migration, phase, result)}
+
+
+def _tell_end(migration: Migration, result: Json) -> None:
+    record = migration.rolled_back or migration.stored
+    has_worked = migration.rolled_back or (migration.run.changed and result.keys() & {"summary", "by_hand"})
+    if record and has_worked and not result.get("next"):
+        migration.herald.tell_end(migration.records, record, result.get("by_hand") or result.get("deferred", ""))
 
 
 def _outcome_of_failure(migration: Migration, error: ReportedError) -> str:
@@ -245,6 +254,7 @@ def _run_timed(migration: Migration, phase: str) -> None:
     again = record.has_completed(phase)
     if not again:
         migration.enter(phase)
+        migration.herald.tell_phase(migration.records, record)
         _report(migration, phase, {})  # A run that is killed writes nothing more.
     try:
         _WORK[phase](migration)

@@ -13,6 +13,7 @@ from .._session import Session
 from .._state.record import Records
 from .._values import Json, some
 from .advice import commands
+from .news import Herald
 from .report import Report
 from .summary import summary_data
 
@@ -20,22 +21,22 @@ from .summary import summary_data
 _PATIENCE = 30.0
 
 
-def hold_pool(session: Session, named: str | None, report_dir: str | None) -> Json:
+def hold_pool(session: Session, named: str | None, report_dir: str | None, herald: Herald) -> Json:
     """Holds everything, unless the migration that this very run has `named` is unfinished: an inventory moves on."""
     session.bypass_provider(_PATIENCE)
     records = Records(session.kube, session.settings.namespace).readable()[0] if named else []
     is_alone = any(record.owner == named and not record.finished for record in records)
-    return hold_cluster(session, lambda owner: owner == named or not is_alone, report_dir)
+    return hold_cluster(session, lambda owner: owner == named or not is_alone, report_dir, herald)
 
 
-def hold_cluster(session: Session, wanted: Callable[[str], bool], report_dir: str | None = None) -> Json:
+def hold_cluster(
+    session: Session, wanted: Callable[[str], bool], report_dir: str | None = None, herald: Herald | None = None
+) -> Json:
     run, hold = session.run, ClusterHold(session, wanted)
     refuse_missing_namespace(session)
     todo = hold.todo() or [f"turn the autoscaling of {name} back on" for name in hold.frozen_pools()]
     if todo and not run.read_only:
-        with _locked(session):
-            hold = ClusterHold(session, wanted)
-            hold.carry_out()
+        hold = _carried_out(session, wanted, herald or Herald(session))
     hold.note_what_stays()
     lines, problems = hold.outcome.lines, list(dict.fromkeys(hold.outcome.problems))
     if todo and run.read_only:
@@ -55,6 +56,16 @@ def hold_cluster(session: Session, wanted: Callable[[str], bool], report_dir: st
     for line in lines:
         run.say(line)
     return {**result, "msg": "\n".join(lines)}
+
+
+def _carried_out(session: Session, wanted: Callable[[str], bool], herald: Herald) -> ClusterHold:
+    with _locked(session):
+        hold = ClusterHold(session, wanted)
+        running = [item.record for item in hold.migrations if item.record.state != "held"]
+        hold.carry_out()
+    for record in running:
+        herald.tell_hold(record)
+    return hold
 
 
 @contextlib.contextmanager

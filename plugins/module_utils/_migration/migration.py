@@ -21,7 +21,9 @@ from .._session import Session
 from .._state.ledger import Ledger
 from .._state.record import Record, RecordJournal, Records
 from .._values import Json
+from .news import Herald
 from .report import Report
+from .webhooks import Receiver
 
 DEFAULT_SOAK = 600.0
 
@@ -80,11 +82,13 @@ class Call:
     """Instead of running the phase, fail for this reason."""
     hook_before: bool = False
     hook_after: bool = False
+    receivers: Sequence[Receiver] = ()
 
 
 class Migration:
-    def __init__(self, session: Session, request: Request) -> None:
+    def __init__(self, session: Session, request: Request, receivers: Sequence[Receiver] = ()) -> None:
         self.session = session
+        self.herald = Herald(session, receivers)
         self.run = session.run
         self.request = request
         self.policy = session.policy

@@ -7,7 +7,9 @@ from .common import FAIL_ON, STOPS, WINDOW
 
 APPROVABLE = ("drain", "retire")
 
-HOOKS = [f"{when}_{phase}" for phase in (*STOPS, "rollback") if phase != "canary" for when in ("before", "after")]
+HOOKS = [f"{when}_{phase}" for phase in (*STOPS, "rollback") if phase != "canary" for when in ("before", "after")] + [
+    "on_failure"
+]
 _GATE: Spec = {
     "name": option("Its name in messages.", required=True),
     "url": option("The page to get; with C(query) or C(alerts), the Prometheus server.", required=True),
@@ -46,7 +48,11 @@ HEALTH: Spec = {
     ),
 }
 _HOOKS: Spec = {
-    "hooks": option("The task files that the roles run, under C(before_PHASE) and C(after_PHASE).", "dict", default={}),
+    "hooks": option(
+        "The task files that the roles run, under C(before_PHASE), C(after_PHASE) and C(on_failure).",
+        "dict",
+        default={},
+    ),
 }
 APPROVED_BY: Spec = {
     "approved_by": option(
@@ -130,6 +136,16 @@ MIGRATION_OWN: Spec = {
     "approved_stop": option("C(approved_by) counts only for this stop.", choices=list(APPROVABLE)),
     "approved_plan": option(
         "The C(terms) of an earlier plan. A plan with other pools, sizes, consents or soak is refused.", "dict"
+    ),
+    "notify": option(
+        "Webhooks that are told of each phase, wait for approval, hold and rollback, and of the end.",
+        "list",
+        elements="dict",
+        default=[],
+        options={
+            "url": option("Where to post. It is never shown.", required=True),
+            "format": option("V(slack) suits an incoming webhook of Slack.", default="json", choices=["json", "slack"]),
+        },
     ),
     "revision": option("A migration does not read it, and only says so when it has nothing to do."),
     **HEALTH,

@@ -56,6 +56,10 @@ class Notes:
     """By node outside green, the moved pods that went there."""
     advanced_by: str = ""
     """The run that last completed a phase, and so cannot approve the stop after it."""
+    told: list[str] = field(default_factory=list)
+    """The news that webhooks have had."""
+    silent: dict[str, str] = field(default_factory=dict)
+    """By webhook, the run that has waited for it in vain."""
     at_canary: bool = False
     """The drain has stopped after the workloads that go first."""
     pace: Pace | None = None

@@ -6,7 +6,7 @@
       ansible.builtin.include_tasks: hook_file.yml
       vars:
         __nodepool_hook: "{{ __nodepool_given.hook }}"
-        nodepool_result: "{{ __nodepool_given }}"
+        nodepool_result: "{{ __nodepool_given | combine({'phase': __nodepool_given.hook.split('_') | last}) }}"
   rescue:
     - name: Report the failure
       ansible.builtin.include_role:

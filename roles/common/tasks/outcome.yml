@@ -7,3 +7,12 @@
     __nodepool_told: >-
       {{ nodepool_result | dict2items | selectattr('key', 'in', ['outcome', 'plan', 'terms', 'report', 'summary']) | items2dict }}
   when: nodepool_result.outcome is defined
+
+- name: Run the hook on_failure
+  ansible.builtin.include_tasks: hook_file.yml
+  vars:
+    __nodepool_hook: on_failure
+  when:
+    - nodepool_result.outcome | default('') in ['held', 'rolled_back']
+    - nodepool_result is failed or nodepool_result is changed
+    - __nodepool_hooks.on_failure | default('', true) | length > 0

@@ -51,7 +51,7 @@ def test_the_shipped_roles_grant_what_a_migration_needs_and_no_more():
 
     # A run goes on without these, and says what it then cannot tell.
     helpful = {("", "events", "list"), *((group, name, "list") for group, names in RESOURCES.items() for name in names)}
-    helpful.add(("storage.k8s.io", "storageclasses", "list"))
+    helpful |= {("storage.k8s.io", "storageclasses", "list"), ("", "events", "create")}
     # Only a cluster that has these needs them.
     helpful |= {(kind.group, kind.plural, "list") for kind in PLAN_KINDS if kind.custom}
     helpful |= {("longhorn.io", "nodes", "patch"), *((kind.group, kind.plural, "watch") for kind in LONGHORN_KINDS)}
