@@ -11,5 +11,5 @@ traffic: $(TOOLS) ## Migrate under load on real kubelets (root); RUNS may add ro
 traffic-short: $(TOOLS) ## Ours and its control only; passes, saying so, where real kubelets cannot run
 	@$(TRAFFIC) ours no-local-wait || { test $$? = 77 && echo "Skipped the traffic check."; }
 
-test-real: $(TOOLS) ## The real kubeadm join and reset, over SSH into real nodes (root)
+test-real: $(TOOLS) ## The real kubeadm join and reset, and apt, over SSH into real nodes (root)
 	@$(LAB) -m lab.real pytest -q -m slow tests/integration/metal/test_kubeadm_real.py
