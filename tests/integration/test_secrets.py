@@ -30,7 +30,7 @@ NEEDED |= {"tasks": "patch_and_reboot"}
 def plant(options, path, value):
     key, _, rest = path.partition(".")
     if rest.startswith("*."):
-        plant(options.setdefault(key, [{"name": "large"}])[0], rest[2:], value)
+        plant(options.setdefault(key, [{} if key == "notify" else {"name": "large"}])[0], rest[2:], value)
     elif rest:
         plant(options.setdefault(key, {}), rest, value)
     else:
