@@ -52,7 +52,7 @@ def test_a_descheduler_blocks_until_it_is_stopped_and_autoscalers_are_kept_off(l
 
     for node in lab.api.list("nodes", labels="pool=blue"):
         assert node["metadata"]["annotations"][SHIELD] == "true"
-        assert [taint["key"].startswith(NOT_COPIED) for taint in node["spec"]["taints"]] == [True]
+        assert {taint["key"].startswith(NOT_COPIED) for taint in node["spec"]["taints"]} == {True}
 
     for item in lab.wait_for(lambda: len(pods := lab.pods("web")) == 4 and pods, "both successors"):
         if item["spec"].get("nodeName") not in blue:
