@@ -25,7 +25,7 @@ from lab.real import RealLab
 with RealLab() as lab:
     lab.machines.add_pool("blue", 1)
     command = ["sh", "-c", "hostname >> /data/starts; exec sleep 613"]
-    lab.apply(statefulset("db", storage="lab", container={"command": command}))
+    lab.apply(statefulset("db", storage="lab", probe=False, container={"command": command}))
     lab.machines.add_pool("green", 1)
     lab.machines.remove("blue-1")
     assert lab.referee.killed == ["default/db-0"]
