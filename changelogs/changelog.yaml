@@ -63,6 +63,9 @@ releases:
           for dry runs of new pods.
         - GKE's ``config.metadata`` is stored and shown as digests. To resume a migration
           before green exists, give ``nodepool_green_spec`` again.
+        - Longhorn's replicas and Rook's OSDs block the removal of their machines
+          as ``local_data``, and so do their custom resources if they cannot be read.
+          Apply ``rbac/nodepool.yml`` again on a cluster that has either.
         - Maintenance refuses an unfinished batch of another revision or selection,
           and a visit that would lose the control plane's quorum. Finish that batch,
           or bring the node back, first.
@@ -74,6 +77,10 @@ releases:
         - Records, ledgers and node marks are written in format 2, which 1.0.0 cannot
           read. Upgrade every controller and execution environment that works on a
           cluster together.
+        - The drain's taint is ``status-taint.cluster-autoscaler.kubernetes.io/nodepool-draining``,
+          which the cluster autoscaler does not copy to its template for new nodes.
+          ``nodepool.bluegreen/draining`` is still lifted. Add the new key wherever
+          you tolerate or exclude the old one.
         - The inventory plugin sets ``nodepool_kubeconfig`` only if its source file
           names one. Otherwise give each run the same environment.
         - The plan refuses a cluster past 10,000 nodes or 50,000 workloads, which
@@ -92,8 +99,20 @@ releases:
       bugfixes:
         - A Deployment whose pods admission will not let be changed moves one at a
           time.
+        - A ``proxy-url`` works with SOCKS5, which needs the new requirement PySocks,
+          with a password, and with every release of the ``kubernetes`` library. ``ALL_PROXY``
+          is ignored, and ``NO_PROXY`` applies only to ``HTTPS_PROXY``, as with kubectl.
+        - A cluster older than Kubernetes 1.21 is refused with its version, and pods
+          can be evicted on 1.21.
+        - A cluster's CA may be an intermediate, and older clusters can be reached
+          from Python 3.13 and later.
         - A command that a failed run prints never does more than the one that was
           typed.
+        - A connection that drops in a hook or in ``nodepool_tasks`` is a failure
+          of those tasks, so the run holds, reopens the rest of a batch, and prints
+          its table.
+        - A descheduler that runs as a Job or a bare pod blocks a drain too, and one
+          with ``--dry-run`` does not.
         - A detached canary that goes unready is evicted once its successor serves,
           and a timeout fires when only watches fail.
         - A fleet's job does nothing that its table did not list, and works its settings
@@ -102,16 +121,54 @@ releases:
           each.
         - A hold reopens the nodes with no cloud and no record, leaves the cordons
           of other jobs, and waits up to 5 s for evicted lone pods to get their node.
+        - A kubeconfig's ``as``, ``as-uid``, ``as-groups`` and ``as-user-extra`` are
+          honoured. A run used to act as the user behind them, so the impersonated
+          user now needs the roles of ``docs/permissions.md``.
+        - A pod that AWS's load balancer targets is kept until that has dropped it,
+          as on GKE, and a readiness gate that opened by timeout no longer counts.
+        - A pod that tolerates every ``NoSchedule`` taint, such as CoreDNS on Magnum's
+          Heat driver, is steered off the old nodes, and Calico's controller needs
+          no consent.
+        - A pod with no preStop hook leaves its Services before its eviction under
+          a budget too. The budget grants the disruption first, and gets the pod back
+          if it falls short meanwhile.
         - A pod with no readiness probe behind a Service must run for 10 s before
           it counts.
         - A rollback gives a green that existed before its size back, and leaves it
           its pods.
         - A run holds at once when green vanishes.
+        - An exec plugin with short-lived tokens no longer runs for each request.
         - An interrupted shrink no longer overshoots when the pool has changed since.
         - Every playbook follows a pool to its successor, whichever playbook replaced
           it.
+        - GKE - Autopilot's nodes are known by their label too, and its finding says
+          which nodes cost money while stuck.
+        - 'GKE - a copy no longer carries blue''s exact OS image, the taints that
+          GKE adds for GPUs, TPUs, Arm and Windows, or a boot disk that its machines
+          cannot use. ``disk_type: null`` leaves the choice to GKE.'
+        - GKE - a refusal while the cluster is busy is waited out in any wording.
+        - GKE - autoscaled flex-start and queued pools start empty.
+        - GKE - predicted nodes follow GKE's reservations for image streaming, and
+          the quota check counts external addresses.
+        - GKE - zonal disks no longer block the plan of a regional pool.
+        - Google Distributed Cloud - the plan blocks when a ``ClusterCIDRConfig``
+          or ``NetworkAttachmentDefinition`` selects only blue, the drain's taint
+          is kept from Google's sync, and a failure of bmctl shows its cause and not
+          the Cluster.
+        - Magnum - the plan blocks what an autoscaled cluster's driver would refuse
+          or ignore, reads the default group's bounds from the cluster's labels, and
+          says how to point Heat's autoscaler at green.
         - Maintenance goes on without a Node that was deleted, and names workloads
           that end up on one node.
+        - OVHcloud - the REST client waits out an outage of the token service, bounds
+          its requests, keeps the inventory's login apart from the environment's,
+          and checks a key's rules before the drain.
+        - OpenStack - a balancer with no node ports is not waited for, an inline cloud's
+          ``regions`` count, and a stray ``OS_*`` variable does not displace ``clouds.yaml``.
+        - OpenStack - a check that the credentials may not make is skipped with a
+          warning, and the quota check counts the members of a server group.
+        - OpenStack - a failure of Keystone no longer passes the checks of volumes,
+          balancers and servers.
         - Pods leave their Services first beside Cilium, Istio, GKE and the like,
           unless a policy really selects them.
         - Pods that move during retire are soaked, and are in the summary.
@@ -121,10 +178,40 @@ releases:
           and a sidecar's probe or hook no longer hides the app's lack of one.
         - The error and the report keep the cause of a failure. The report is kept
           up after Ctrl-C or a bad variable, and at any size.
+        - The plan allows for pods that were resized in place, and for start-up taints
+          such as the EBS driver's.
+        - The plan blocks for lack of room under GKE's ``optimize-utilization`` profile,
+          and for pods with gates or device claims.
         - The plan no longer advises a second replica for a workload that keeps data.
+        - Where a provider lists machines, a worker machine that maps to no pool,
+          or a Ready Node of the leaving pool that maps to no machine, stops every
+          removal.
         - '``default(omit)`` leaves a variable unset.'
+        - '``nodepool_repin`` leaves alone what Config Sync or the add-on manager
+          would revert.'
         - '``nodepool_size: auto`` never puts all replicas on one node.'
+        - kOps - a deferred deletion of a target group or balancer no longer blocks
+          the cluster. A balancer that was attached to blue outside kOps blocks its
+          removal until green has it too.
+        - kOps - empty lists, durations and quantities are compared as kOps stores
+          them, Nodes are matched behind a tunnel, and neither a warm pool's hook
+          nor a deleted group comes back as drift.
+        - kOps - on DigitalOcean a full pool looked empty, and was deleted undrained.
+        - kOps - on GCE before 1.32.1, on Azure and on Scaleway, an update could take
+          a group down to its ``minSize``, undrained. No consent lets that through
+          now.
+        - kubeadm - a machine that was handed over without a reboot kept its old pod
+          bridge, so no pod could start on it.
       major_changes:
+        - Profiles move a replicated app one pod at a time, only while it is whole,
+          and its leader last. Those for CloudNativePG, Zalando, Patroni, Strimzi,
+          ECK, RabbitMQ and Vault apply by themselves; apply ``rbac/nodepool.yml``
+          again so that they can read each operator's status. ``profile`` in a rule
+          of ``nodepool_workloads`` selects ``redis-cluster``, ``redis-sentinel``,
+          ``patroni``, ``etcd`` or an entry of ``nodepool_profiles``, which also hand
+          the lead over.
+        - 'With ``nodepool_surge``, a migration needs only a few spare nodes: green
+          grows and blue shrinks in steps, and a rollback goes back the same way.'
         - '``node_pool`` and ``node_drain`` take the option ``migration``, which makes
           the task a phase of a migration with its record, lock, gates, hold and rollback.
           The roles are built so; ``examples/own-migration.yml`` shows a play of one''s
@@ -135,8 +222,17 @@ releases:
       minor_changes:
         - A blocked plan prints once and last, with every blocker. The summary says
           where the pods went.
+        - A drain has Longhorn rebuild replicas on the nodes that stay, so that its
+          default policy does not hold the drain.
+        - A gate may have ``alerts``, and then fails while a Prometheus alert with
+          those labels fires.
+        - A hand-over may have more than 40 batches.
         - A lone pod needs no consent while other workloads keep its Services going,
           and nor does one of GKE's own add-ons.
+        - 'A rule''s ``ready_check`` and ``before_evict`` may be ``{exec: [...], container:
+          NAME}``, which runs inside the pod under the optional role ``bluegreen-nodepool-exec``.
+          Commands find the peers that have moved in ``NODEPOOL_MOVED_PODS``.'
+        - An Argo Rollout's pods get a successor first.
         - Consented gaps come last, one namespace at a time.
         - Each kind of work has its own canary, and ``nodepool_wave_pause`` is a bake
           time between waves.
@@ -144,12 +240,26 @@ releases:
         - Health includes the ready endpoints of Services, and workloads that came
           to blue after the baseline.
         - Karpenter's nodes are shielded during a drain.
+        - OVHcloud - ``monthlyBilled`` can be turned on in place, and the consent
+          ``node_limit`` passes a plan's advised node count.
+        - On GKE, a version newer than the control plane's comes with the command
+          that upgrades the control plane.
         - Reports and artifacts have an ``outcome``, and ``nodepool_fail_on`` fails
           a run for drift, attention, a pause or a warning.
         - The consent ``pause`` covers the restart of all lone background controllers.
           The line to paste has no glob and no ``unschedulable``.
+        - The example script for Redis Cluster gives way to ``profile`` set to ``redis-cluster``.
+          Copies of it keep working.
+        - The new provider ``external`` empties pools that something else makes, named
+          by a node label. The inventory plugin detects it, and has the option ``external_label``.
+        - The plan blocks (``disk_type``) when a pod could land on a Compute Engine
+          machine that cannot attach its disk, as from E2 to N4. It reads StorageClasses
+          for that, so apply ``rbac/nodepool.yml`` again.
         - The plan names each rule, consent and ignore entry that matches nothing,
           and the rule that each workload got.
+        - With ``manage_pools`` off, a migration names the nodes that it has found
+          empty, and ``fleet_status`` shows a pool that awaits its removal in place
+          of stuck cordons.
         - '``examples/split-pool.yml`` splits a pool with the plain modules, and can
           be run again.'
         - '``fleet_status`` shows waits for approval, soak deadlines and revisions
@@ -158,19 +268,38 @@ releases:
         - '``max_age`` in an entry of ``nodepool_pools`` replaces a pool once a node
           is older.'
         - '``node_drain`` returns the pods that it left, as ``skipped_pods``.'
+        - '``nodepool_first``, ``nodepool_last``, ``nodepool_stop_after: canary``
+          and ``nodepool_gap_window`` say what moves when, and ``nodepool_only_green``
+          keeps other pools from taking the moved pods.'
+        - '``nodepool_notify`` posts a migration''s phases, waits and end to webhooks,
+          and they are Kubernetes Events too. There is a hook ``on_failure``, and
+          every hook gets ``nodepool_result.phase``.'
         - '``provider``, ``stop_after`` and ``on_failure`` list their choices, and
           still take them in any case.'
+        - gdc_cluster - ``annotations`` sets or removes any annotation of the Cluster.
+        - gdc_cluster - from release 1.16, ``avoidBuggyIPs`` and ``manualAssign``
+          of an address pool can change.
       release_summary: Exit 0 now means that nothing was harmed, so some runs that
         passed are refused. All that 1.0.0 stored opens, and an unfinished migration
         resumes, holds or rolls back.
       security_fixes:
+        - A kubeconfig's credentials are not sent to a server whose address is not
+          ``https``.
         - Inline and base64 kubeconfigs, wrapped tokens, logins and queries in URLs,
           GKE's ``config.metadata``, ``magnum.cloud`` and ``kops.environment`` no
           longer reach output, records or the system log. Rotate those that an earlier
           run logged.
     fragments:
+      - app-profiles.yml
       - approvals.yml
+      - budgets-and-drops.yml
+      - external.yml
+      - gke.yml
       - joined-modules.yml
+      - kops-and-bare-metal.yml
+      - neighbours.yml
       - no-harm.yml
+      - openstack-clouds.yml
+      - pace-and-order.yml
       - real-clusters.yml
     release_date: '2026-12-29'
