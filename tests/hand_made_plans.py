@@ -53,10 +53,10 @@ def plan_for(deployments, green, others=(), predicted=False, blue=None, extra=No
             homes = template["metadata"]["annotations"].get("on", "blue-1").split(",")
             home = homes[index % len(homes)]
             status = READY | {"phase": "Running"} if home else {}
-            made = merged(template, {"metadata": metadata, "spec": {"nodeName": home}, "status": status})
+            made = merged({"status": status}, merged(template, {"metadata": metadata, "spec": {"nodeName": home}}))
             objects[kinds.PODS].append(Pod(merged(made, pod)))
     objects[kinds.NODES] = [blue or node("blue-1", "999"), *others, *(() if predicted else green)]
-    policy = Policy(Consents.parse(options.pop("allow", ())))
+    policy = options.pop("policy", None) or Policy(Consents.parse(options.pop("allow", ())))
     arriving, destination = tuple(green) if predicted else (), frozenset(item.name for item in green)
     leaving = frozenset(item.name for item in objects[kinds.NODES] if item.name.startswith("blue"))
     return make_plan(Scenario(Snapshot.of(objects), leaving, policy, 0, arriving, destination, **options))

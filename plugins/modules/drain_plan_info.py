@@ -77,6 +77,16 @@ usage:
   description: The requested share of the remaining nodes' C(cpu) and C(memory) afterwards, from 0 to 1.
   returned: success
   type: dict
+estimate:
+  description: About how long the drain will take, from the start-up times that its pods record.
+  returned: success
+  type: dict
+  contains:
+    drain_seconds: {description: Its length; null if no pod has a record of its start., type: int}
+    pace_setter: {description: The workload that takes the most of it., type: str, sample: Deployment shop/web}
+    limit: {description: "The option or budget that keeps that workload waiting for others, if any.", type: str}
+    gap_seconds: {description: "For each workload with a gap, its length; null if unknown.", type: dict}
+    unknown: {description: "For each workload that may take longer, why.", type: dict}
 nodes:
   description: The names of the nodes.
   returned: success

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from .._findings import Finding, Group, grouped, verdict_line
 from .._html import Markup, document, table, tag
 from .._kube.quantities import ONE, format_amount
-from .._plan.render import WAYS
-from .._values import Json, count, format_duration, format_time, shown, some
+from .._plan.render import WAYS, estimate_lines, gap_length
+from .._values import Json, at, count, format_duration, format_time, shown, some
 
 
 def page(data: Json) -> str:
@@ -25,9 +25,10 @@ def page(data: Json) -> str:
         tag("p", _times(data), class_="soft"),
         *([tag("pre", failure)] if failure and not plan["blocked"] else []),
         *_section("What differs", _difference(data)),
+        *_section("Estimate", _estimate(plan)),
         *_section("Findings", [*map(_finding, grouped(findings)), *_consents(plan["allow"])]),
         *_section("Pods on nodes", [_packing(data["nodes"])]),
-        *_section("Workloads", _workloads(plan["workloads"], data["timeline"])),
+        *_section("Workloads", _workloads(plan, data["timeline"])),
     ]
     return document(title, body)
 
@@ -63,6 +64,10 @@ def _times(data: Json) -> str:
 def _difference(data: Json) -> list[Markup]:
     rows = [(item["field"], shown(item["blue"]), shown(item["green"])) for item in data["plan"].get("difference", ())]
     return [table(("Field", data["blue"], data["green"]), rows)] if rows else []
+
+
+def _estimate(plan: Json) -> list[Markup]:
+    return [tag("pre", "\n".join(estimate_lines(plan["estimate"])))] if plan.get("estimate") else []
 
 
 def _finding(group: Group) -> Markup:
@@ -129,7 +134,8 @@ def _node(node: Json) -> Markup:
     )
 
 
-def _workloads(workloads: Sequence[Json], timeline: Json) -> list[Markup]:
+def _workloads(plan: Json, timeline: Json) -> list[Markup]:
+    workloads, gaps = plan["workloads"], at(plan, "estimate.gap_seconds") or {}
     moments = [moment for points in timeline.values() for moment, _unused in points]
     start, length = (min(moments), max(moments) - min(moments)) if moments else (0, 0)
     headings = ["Workload", "Pods", "Moves"]
@@ -138,7 +144,8 @@ def _workloads(workloads: Sequence[Json], timeline: Json) -> list[Markup]:
     rows = []
     for item in sorted(workloads, key=lambda item: -WAYS.index(item["how"])):
         name = f"{item['kind']} {item['namespace']}/{item['name']}"
-        how = item["how"] + {"no": ", no place", "unknown": ", fit unknown"}.get(item["fit"], "")
+        how = item["how"] + (f" ({gap_length(gaps[name])})" if name in gaps else "")
+        how += {"no": ", no place", "unknown": ", fit unknown"}.get(item["fit"], "")
         row = [
             tag("span", tag("span", class_="key", style=_colour(name)), name),
             item["pods"],

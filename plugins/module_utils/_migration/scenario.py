@@ -49,6 +49,8 @@ def forward_scenario(migration: Migration, batches: Sequence[Batch], predict: bo
         removal=removal_of(
             migration.provider, migration.pools, Target(migration.blue, None if is_whole else sorted(leaving))
         ),
+        steps=tuple(batch.nodes for batch in batches if batch.nodes),
+        turn_of=migration.request.order.turn_of,
     )
 
 

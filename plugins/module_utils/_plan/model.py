@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -9,7 +10,7 @@ from .._findings import Consents, Finding
 from .._kube.objects import Node
 from .._kube.snapshot import Snapshot, WorkloadId
 from .._values import Json
-from .._workloads.classify import Method
+from .._workloads.classify import Classified, Method
 from .._workloads.foreign_policies import ForeignPolicies
 from .._workloads.policy import Policy
 
@@ -46,6 +47,10 @@ class Scenario:
     """A selector on a label with this value is a pin, whatever the label's key."""
     removal: Removal | None = None
     """None if the nodes' machines stay."""
+    steps: tuple[tuple[str, ...], ...] = ()
+    """The nodes that are emptied before the rest, step by step."""
+    turn_of: Callable[[Classified], int] = lambda item: 0
+    """Workloads of different turns move one after the other."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +98,18 @@ class NodeLoad:
 
 
 @dataclass
+class Estimate:
+    seconds: float | None = None
+    """Of the whole drain; None if nothing tells."""
+    pace_setter: WorkloadId | None = None
+    limit: str = ""
+    """The one that keeps it waiting for other workloads, if any."""
+    gaps: dict[WorkloadId, float | None] = field(default_factory=dict)
+    unknown: dict[WorkloadId, str] = field(default_factory=dict)
+    """Workloads that may take longer, and why."""
+
+
+@dataclass
 class Plan:
     findings: list[Finding] = field(default_factory=list)
     no_surge: dict[WorkloadId, str] = field(default_factory=dict)
@@ -109,6 +126,7 @@ class Plan:
     before: list[NodeLoad] = field(default_factory=list)
     after: list[NodeLoad] = field(default_factory=list)
     consents: Consents = field(default_factory=Consents)
+    estimate: Estimate = field(default_factory=Estimate)
 
     @property
     def blockers(self) -> list[Finding]:

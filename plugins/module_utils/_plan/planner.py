@@ -13,6 +13,7 @@ from .._workloads.classify import Method, classify, classify_all, skipped_pods
 from .account import account
 from .budgets import budget_findings
 from .dependents import Dependents
+from .estimate import estimate
 from .fit import Outcome, simulate
 from .loads import loads_before
 from .model import Plan, Removal, Scenario
@@ -81,6 +82,7 @@ def make_plan(scenario: Scenario) -> Plan:
     fits = {identity: "no" if identity in stranded else answer.fit for identity, answer in outcome.answers.items()}
     moves = (move_of(scenario, item, fits.get(item.workload.id)) for item in classified)
     plan.moves = sorted(moves, key=lambda move: move.workload)
+    plan.estimate = estimate(scenario, policy, classified)
     return plan
 
 

@@ -59,12 +59,15 @@ def _risks(scenario: Scenario, item: Classified, pod: Pod) -> Iterator[Finding]:
         yield Finding("warning", "tolerates_cordon", subject, cause, remedy, quiet=is_kept_off)
 
 
-def move_of(scenario: Scenario, item: Classified, fit: Fit | None) -> Move:
-    waits = any(
+def is_waited_for(item: Classified, scenario: Scenario) -> bool:
+    return any(
         obstacle.passes and not obstacle.lifted(scenario.policy.consents, item.workload, pod)
         for pod in item.leaving
         for obstacle in item.obstacles[pod.uid]
     )
-    how = "waits" if waits else "gap" if item.gap else item.method.value
+
+
+def move_of(scenario: Scenario, item: Classified, fit: Fit | None) -> Move:
+    how = "waits" if is_waited_for(item, scenario) else "gap" if item.gap else item.method.value
     rule = item.rule.match if item.rule in scenario.policy.rules else ""
     return Move(item.workload.id, len(item.leaving), item.method, how, item.why_no_surge, fit, rule)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import asdict
 
 from .._errors import InputError
 from .._findings import consents_needed, finding_lines, verdict_line
-from .._values import Json, count, one_line, some
-from .model import Plan, usage
+from .._values import Json, count, format_duration, one_line, some
+from .model import Estimate, Plan, usage
 
 # Safest first, so that what needs a look stands next to the findings.
 WAYS = ("successor first", "one at a time", "rollout restart", "waits", "not replaced", "gap")
@@ -28,6 +29,7 @@ def plan_lines(plan: Plan, option: str = "nodepool_allow") -> list[str]:
         lines.append(
             f"Requests on the {where} nodes afterwards: CPU {shares['cpu']:.0%}, memory {shares['memory']:.0%}"
         )
+    lines += estimate_lines(estimate_data(plan.estimate)) if plan.moves else ()
     return [*lines, *finding_lines(plan.findings, plan.consents, option), verdict_line(plan.findings)]
 
 
@@ -41,7 +43,43 @@ def plan_data(plan: Plan) -> Json:
             for move in plan.moves
         ],
         "usage": {name: round(share, 3) for name, share in usage(plan.after).items()},
+        "estimate": estimate_data(plan.estimate),
     }
+
+
+def estimate_data(estimate: Estimate) -> Json:
+    def rounded(seconds: float | None) -> int | None:
+        return None if seconds is None else math.ceil(seconds)
+
+    return {
+        "drain_seconds": rounded(estimate.seconds),
+        "pace_setter": estimate.pace_setter and str(estimate.pace_setter),
+        "limit": estimate.limit or None,
+        "gap_seconds": {str(identity): rounded(seconds) for identity, seconds in sorted(estimate.gaps.items())},
+        "unknown": {str(identity): why for identity, why in sorted(estimate.unknown.items())},
+    }
+
+
+def estimate_lines(estimate: Json) -> list[str]:
+    if estimate["drain_seconds"] is None:
+        return ["The drain's length cannot be estimated: no pod has a record of its start"]
+    line = f"The drain takes about {format_duration(estimate['drain_seconds'])}"
+    line += " or more" if estimate["unknown"] else ""
+    line += f"; {estimate['pace_setter']} sets the pace" if estimate["pace_setter"] else ""
+    lines = [line + (f", held back by {estimate['limit']}" if estimate["limit"] else "")]
+    if gaps := sorted(estimate["gap_seconds"].items(), key=lambda gap: -(gap[1] or math.inf)):
+        lines.append(f"gaps: {some((f'{_key(name)} {gap_length(seconds)}' for name, seconds in gaps), 5)}")
+    for why in dict.fromkeys(estimate["unknown"].values()):
+        lines.append(f"unsure of {some(_key(name) for name, own in estimate['unknown'].items() if own == why)}: {why}")
+    return [one_line(lines[0]), *(f"  {one_line(line)}" for line in lines[1:])]
+
+
+def gap_length(seconds: int | None) -> str:
+    return "unknown" if seconds is None else f"about {format_duration(seconds)}"
+
+
+def _key(workload: str) -> str:
+    return workload.partition(" ")[2]
 
 
 class BlockedError(InputError):

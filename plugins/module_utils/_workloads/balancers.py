@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 
 from .._kube.objects import Pod, Service
 from .._kube.snapshot import Snapshot, Workload
-from .._values import Json, at, to_json
+from .._values import Json
 from .behaviour import app_containers
+from .timing import hook_sleep
 
 HOOK_SECONDS = 120
 """Google's figure for a preStop hook that outlasts its load balancer."""
 _GATES = ("cloud.google.com/load-balancer-neg-ready", "target-health.")
 # Google opens its gate without a passed health check in these two cases.
 _TIMED_OUT, _UNCHECKED = "LoadBalancerNegTimeout", "LoadBalancerNegWithoutHealthCheck"
-_SLEEP = re.compile(r"sleep\D{1,20}(\d{1,6})")
 
 
 def gates_of(pod: Pod) -> list[Json]:
@@ -40,6 +39,4 @@ def has_timed_out(pod: Pod) -> bool:
 
 def sleeps_through(pod: Pod, workload: Workload, seconds: float) -> bool:
     """Whether each of its containers is known to go on for that long after its eviction."""
-    sleeps = (_SLEEP.search(to_json(at(item, "lifecycle.preStop"))) for item in app_containers(pod, workload))
-    grace = pod.spec.get("terminationGracePeriodSeconds", 30)
-    return all(found and min(int(found[1]), grace) >= seconds for found in sleeps)
+    return all((hook_sleep(item, pod) or 0.0) >= seconds for item in app_containers(pod, workload))
