@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from ..module_utils._declare import Spec
 from ..module_utils._errors import InputError
+from ..module_utils._migration.report import note_last_run
 from ..module_utils._options.modules import SPECS
 from ..module_utils._values import Json
 from ..plugin_utils._action import ROLE_OPTIONS, LiveAction
@@ -95,9 +96,6 @@ class ActionModule(LiveAction):
         if not directory and self.asked.get("use_variables"):
             directory = templated(self._templar, "nodepool_report_dir", variables)
         if isinstance(directory, str) and directory.strip():
-            # Late, as it brings the whole planner with it.
-            from ..module_utils._migration.report import note_last_run
-
             path = os.path.join(self.directory, os.path.expanduser(os.path.expandvars(directory.strip())))
             failure = str(result.get("msg", "")) if result.get("failed") else ""
             state = "invalid" if self.is_invalid else "failed"

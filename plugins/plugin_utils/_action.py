@@ -89,8 +89,8 @@ class LiveAction(ControllerAction):
             if self.is_local:
                 run.update(playbook_pid=pid, playbook_birth=birth, progress_path=progress.path)
                 run.update(directory=self.directory, rehearsals_path=str(RunFile("rehearsals", cluster).path))
-            self._own_environment = {ENVIRONMENT_KEY: json.dumps(run)}
-            result.update(self.execute(self.module, self.for_module(arguments), variables))
+            environment = {ENVIRONMENT_KEY: json.dumps(run)}
+            result.update(self.execute(self.module, self.for_module(arguments), variables, environment))
         self._remove_tmp_path(self._connection._shell.tmpdir)
         if RESULT_KEY in result:
             with suppress(ValueError):  # Ansible has masked a secret of a character or two in it.
@@ -180,11 +180,6 @@ class LiveAction(ControllerAction):
             for name in self._given.keys() - self.asked.keys()
             if PREFIX + name in outside and outside[PREFIX + name] == variables.get(PREFIX + name)
         }
-
-    def _compute_environment_string(self, raw_environment_out: Json | None = None) -> str:
-        """Not through the task's `environment`, which would be templated: a host's name stays text."""
-        own = self._connection._shell.env_prefix(**getattr(self, "_own_environment", {}))
-        return f"{super()._compute_environment_string(raw_environment_out)} {own}"
 
 
 def _uses_variables(arguments: Json) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shlex
 import sys
 from pathlib import Path
 
@@ -11,15 +10,15 @@ from ansible.plugins.action import ActionBase
 from ansible.plugins.loader import connection_loader
 from ansible.utils.vars import load_extra_vars
 
-from ..module_utils._values import Json, to_json
+from ..module_utils._values import Json
+from ._forked import run_forked
 from ._untrusted import TRUSTS_ALL_TEXT, untrusted
 from ._variables import templated
 
 _COLLECTION = Path(__file__).parents[2]
 _OWN_TASKS = {(_COLLECTION / name).resolve() for name in ("roles", "playbooks")}
 _INTERPRETER = "ansible_python_interpreter"
-# The collections' directory takes the place of the working one, where a user's file could shadow a library.
-_START = "import runpy, sys; sys.path[0] = sys.argv.pop(); runpy.run_module(sys.argv.pop(), run_name='__main__')"
+_READ_AT_START = ("PYTHON", "LD_")
 
 
 class ControllerAction(ActionBase):
@@ -37,21 +36,26 @@ class ControllerAction(ActionBase):
         is_typed = _INTERPRETER in load_extra_vars(self._loader)
         return variables if is_typed else {**variables, _INTERPRETER: sys.executable}
 
-    def execute(self, module: str, arguments: Json, variables: Json) -> Json:
-        """Ansible takes seconds to pack a module of this size, which its own Python can run where it is installed."""
-        name, own = f"bluegreen.nodepool.{module}", variables.get("ansible_delegated_vars") or {}
-        python = templated(self._templar, _INTERPRETER, own.get(self._task.delegate_to, variables))
-        if not self.is_local or self._connection.become or python != sys.executable:
-            return dict(self._execute_module(name, arguments, task_vars=variables))
-        self._update_module_args(name, arguments, variables)
-        main = f"ansible_collections.bluegreen.nodepool.plugins.modules.{module}"
-        command = shlex.join([sys.executable, "-c", _START, main, str(_COLLECTION.parents[2])])
-        ended = self._low_level_execute_command(
-            f"{self._compute_environment_string()} {command}",
-            in_data=to_json({"ANSIBLE_MODULE_ARGS": arguments}).encode(),
+    def execute(self, module: str, arguments: Json, variables: Json, own_environment: dict[str, str]) -> Json:
+        """Ansible takes seconds to pack and start a module of this size, which its own Python can run as it stands."""
+        self._own_environment, environment = own_environment, dict[str, object]()
+        super()._compute_environment_string(environment)
+        delegated = variables.get("ansible_delegated_vars") or {}
+        python = templated(self._templar, _INTERPRETER, delegated.get(self._task.delegate_to, variables))
+        is_our_python = python == sys.executable and not any(
+            str(name).startswith(_READ_AT_START) for name in environment
         )
+        if not (self.is_local and is_our_python) or self._connection.become:
+            return dict(self._execute_module(f"bluegreen.nodepool.{module}", arguments, task_vars=variables))
+        texts = {str(name): str(value) for name, value in environment.items()}
+        ended = {"stdout": run_forked(module, arguments, bool(self._task.check_mode), texts | own_environment)}
         if TRUSTS_ALL_TEXT:
             return dict(untrusted(self._parse_returned_data(ended)))
         parsed = self._parse_returned_data(ended, "legacy")
         # The newest releases answer with an object.
         return dict(parsed if isinstance(parsed, dict) else parsed.as_result_dict(for_round_trip=True))
+
+    def _compute_environment_string(self, raw_environment_out: Json | None = None) -> str:
+        """Not through the task's `environment`, which would be templated: a host's name stays text."""
+        own = self._connection._shell.env_prefix(**getattr(self, "_own_environment", {}))
+        return f"{super()._compute_environment_string(raw_environment_out)} {own}"

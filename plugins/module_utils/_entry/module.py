@@ -23,6 +23,8 @@ from .._secrets import hidden, sealed
 from .._session import Session
 from .._values import Json, one_line, to_json
 
+Work = Callable[[Session, Options], Json]
+
 
 class Module(AnsibleModule):
     """Ansible logs and returns a module's options, and can hide only those that are secret as a whole."""
@@ -51,18 +53,27 @@ def session_for(options: Options, run: Run, temp_dir: str) -> Session:
     return Session(Settings.parse(options), run, temp_dir)
 
 
-def run_module(name: str, work: Callable[[Session, Options], Json]) -> NoReturn:
-    gc.set_threshold(50_000)  # A large cluster is millions of objects and few cycles, which would be walked in vain.
+def run_module(name: str, work: Work) -> NoReturn:
     module = Module(argument_spec(SPECS[name]), supports_check_mode=True)
     module.hide_secrets()
-    run = Run.from_environment(os.environ, module.check_mode or name.endswith("_info"), module.no_log_values)
+    result = perform(name, work, module.params, module.check_mode, module.no_log_values, module.tmpdir)
+    for warning in result.pop("warnings"):
+        module.warn(warning)
+    (module.fail_json if result.get("failed") else module.exit_json)(**result)
+    raise SystemExit
+
+
+def perform(name: str, work: Work, params: Json, check_mode: bool, secrets: set[str], temp_dir: str) -> Json:
+    """`params` have passed the argument spec. The caller masks the result with `secrets`, which grow meanwhile."""
+    gc.set_threshold(50_000)  # A large cluster is millions of objects and few cycles, which would be walked in vain.
+    run = Run.from_environment(os.environ, check_mode or name.endswith("_info"), secrets)
     failure, is_invalid = None, False
     try:
         if run.directory:
             os.chdir(run.directory)
-        params = sealed(module.params, run.originals)
+        params = sealed(params, run.originals)
         options = Options({**params, **(params.get("migration") or {})})
-        result = work(session_for(options, run, module.tmpdir), options)
+        result = work(session_for(options, run, temp_dir), options)
     except NeedsHelpError as pause:
         result = pause.result
     except MissingLibraryError as error:
@@ -76,15 +87,11 @@ def run_module(name: str, work: Callable[[Session, Options], Json]) -> NoReturn:
         where = f"{os.path.basename(place.filename)}:{place.lineno}"
         result = {}
         failure = f"Unexpected {type(error).__name__} at {where}: {one_line(error)}. Please report it; a rerun is safe."
-    for warning in run.warnings:
-        module.warn(run.masked(warning))  # From 2.19, ansible-core does not mask warnings.
-    result = {"changed": run.changed, **result}
+    # From 2.19, ansible-core does not mask warnings.
+    result = {"changed": run.changed, **result, "warnings": list(map(run.masked, run.warnings))}
     if ENVIRONMENT_KEY in os.environ:
         # Encoded, or a password that is also a word of a context's name would be masked in it.
         told = {"pins": {key: asdict(pin) for key, pin in run.pins.items()}, "is_invalid": is_invalid}
         result[RESULT_KEY] = base64.b64encode(to_json(told).encode()).decode()
     gc.freeze()  # Or Python would walk them all again as it exits, for a quarter of a second.
-    if failure:
-        module.fail_json(**{**result, "msg": failure})
-    module.exit_json(**result)
-    raise SystemExit
+    return {**result, "failed": True, "msg": failure} if failure else result
