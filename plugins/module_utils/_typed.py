@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import is_dataclass
+from functools import cache
 from types import NoneType, UnionType
 from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
@@ -11,6 +12,8 @@ T = TypeVar("T")
 
 MALFORMED = (ValueError, KeyError, TypeError, AttributeError, IndexError, ArithmeticError, RecursionError)
 """What reading damaged data raises."""
+
+_hints = cache(get_type_hints)
 
 
 def typed(kind: type[T], value: object) -> T:
@@ -25,7 +28,7 @@ def _checked(kind: Any, value: Any) -> Any:
     if origin is UnionType:
         return _checked(arguments[0], value)
     if isinstance(kind, type) and is_dataclass(kind):
-        hints = get_type_hints(kind)
+        hints = _hints(kind)
         return kind(**{name: _checked(hints[name], item) for name, item in value.items()})
     if origin is dict:
         return {key: _checked(arguments[1], item) for key, item in value.items()}

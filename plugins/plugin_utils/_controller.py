@@ -42,7 +42,7 @@ class ControllerAction(ActionBase):
         super()._compute_environment_string(environment)
         delegated = variables.get("ansible_delegated_vars") or {}
         python = templated(self._templar, _INTERPRETER, delegated.get(self._task.delegate_to, variables))
-        is_our_python = python == sys.executable and not any(
+        is_our_python = _is_this_python(str(python)) and not any(
             str(name).startswith(_READ_AT_START) for name in environment
         )
         if not (self.is_local and is_our_python) or self._connection.become:
@@ -59,3 +59,9 @@ class ControllerAction(ActionBase):
         """Not through the task's `environment`, which would be templated: a host's name stays text."""
         own = self._connection._shell.env_prefix(**getattr(self, "_own_environment", {}))
         return f"{super()._compute_environment_string(raw_environment_out)} {own}"
+
+
+def _is_this_python(path: str) -> bool:
+    """A virtual environment has several names for its Python, and shares the file with others that lie elsewhere."""
+    ours, theirs = Path(sys.executable), Path(path)
+    return theirs.parent == ours.parent and theirs.resolve() == ours.resolve()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import logging
 import multiprocessing
@@ -34,6 +35,7 @@ from ..module_utils._values import Json, to_json
 # ansible-playbook loads an action before it forks a worker, so once a run. The work says when the library is missing.
 with suppress(ImportError):
     import_module("kubernetes")
+gc.freeze()  # Or every fork would copy all that is loaded, as its collector walks it.
 
 _WORK = {
     work.__name__: work

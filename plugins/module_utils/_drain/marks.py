@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import lru_cache
 from typing import Protocol
 
 from .._kube import kinds
@@ -83,21 +84,22 @@ class Marks:
         return self.owners.get(mark, UNNAMED if unnamed_shield else NODE_DRAIN)
 
 
-def _decoded(node: Node) -> Marks | None:
+@lru_cache(256)  # A drain reads every node's on each pass, and most are alike.
+def _decoded(annotation: str) -> Marks | None:
     try:
-        marks = typed(Marks, json.loads(node.annotations[MARKS_ANNOTATION]))
+        marks = typed(Marks, json.loads(annotation))
     except MALFORMED:
         return None
     return marks if marks.format <= FORMAT and marks.originals and marks.originals.keys() <= set(Mark) else None
 
 
 def marks_of(node: Node) -> Marks:
-    return (MARKS_ANNOTATION in node.annotations and _decoded(node)) or Marks()
+    return (MARKS_ANNOTATION in node.annotations and _decoded(node.annotations[MARKS_ANNOTATION])) or Marks()
 
 
 def has_damaged_marks(node: Node) -> bool:
     """Then they count as someone else's."""
-    return MARKS_ANNOTATION in node.annotations and not _decoded(node)
+    return MARKS_ANNOTATION in node.annotations and not _decoded(node.annotations[MARKS_ANNOTATION])
 
 
 def marks_on(node: Node) -> Originals:

@@ -13,7 +13,7 @@ from .._providers.base import ByHand, Done, RunTasks, Step, Waiting
 from .._run import Deadline
 from .._values import Json
 
-_FIRST_POLL = 0.4
+_FIRST_POLL = 0.15
 _SLOWEST_POLL = 10.0
 
 
@@ -40,5 +40,5 @@ def carry_out(step: Callable[[Sequence[Node]], Step], cluster: Cluster, deadline
             raise NeedsHelpError(answer)
         deadline.waiting(answer.reason)
         cluster.watch([kinds.NODES])
-        cluster.kube.run.sleep(min(_FIRST_POLL + (time.monotonic() - started) / 15, _SLOWEST_POLL))
+        cluster.kube.run.sleep(min(_FIRST_POLL + (time.monotonic() - started) / 10, _SLOWEST_POLL))
         snapshot = cluster.snapshot()
