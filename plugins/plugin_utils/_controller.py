@@ -42,10 +42,9 @@ class ControllerAction(ActionBase):
         super()._compute_environment_string(environment)
         delegated = variables.get("ansible_delegated_vars") or {}
         python = templated(self._templar, _INTERPRETER, delegated.get(self._task.delegate_to, variables))
-        is_our_python = _is_this_python(str(python)) and not any(
-            str(name).startswith(_READ_AT_START) for name in environment
-        )
-        if not (self.is_local and is_our_python) or self._connection.become:
+        is_alike = _is_this_python(str(python)) and not any(str(key).startswith(_READ_AT_START) for key in environment)
+        # On macOS, a fork crashes when it asks for the system's proxies.
+        if not (self.is_local and is_alike and sys.platform == "linux") or self._connection.become:
             return dict(self._execute_module(f"bluegreen.nodepool.{module}", arguments, task_vars=variables))
         texts = {str(name): str(value) for name, value in environment.items()}
         ended = {"stdout": run_forked(module, arguments, bool(self._task.check_mode), texts | own_environment)}

@@ -32,8 +32,8 @@ from ..module_utils._options.modules import SPECS
 from ..module_utils._secrets import hidden
 from ..module_utils._values import Json, to_json
 
-# ansible-playbook loads an action before it forks a worker, so once a run. The work says when the library is missing.
-with suppress(ImportError):
+# ansible-playbook loads an action before it forks a worker, so once a run. The work reports a library that fails.
+with suppress(Exception):
     import_module("kubernetes")
 gc.freeze()  # Or every fork would copy all that is loaded, as its collector walks it.
 

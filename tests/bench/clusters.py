@@ -1,7 +1,11 @@
 """The clusters that are raced on."""
 
-from lab.manifests import budget, deployment, statefulset
+import math
+
+from lab.manifests import budget, deployment, service, statefulset
 from lab.standins.ovh import Ovh
+
+START_SECONDS, STOP_SECONDS = 3, 1
 
 
 class InstantOvh(Ovh):
@@ -29,3 +33,30 @@ def mixed(scale=1):
 
 def demo():
     return 3, [statefulset("redis", 6), deployment("web", 3)]
+
+
+def realistic():
+    """10 nodes, 72 pods and 20 workloads, each behind a Service."""
+    manifests = []
+    for name, replicas, start in (
+        *(("edge", 8, 2), ("web", 12, 5), ("api", 8, 10), ("cart", 4, 3), ("auth", 3, 8), ("search", 4, 20)),
+        *(("mail", 2, 4), ("pay", 2, 15), ("billing", 2, 45), ("reports", 1, 60), ("admin", 1, 30), ("docs", 1, 2)),
+        *(("images", 4, 6), ("feed", 3, 12), ("hooks", 2, 2), ("flags", 1, 5)),
+    ):
+        manifests += [deployment(name, replicas, start_seconds=start), service(name)]
+    for name, replicas, start in (("postgres", 2, 20), ("kafka", 3, 30), ("redis", 6, 4), ("etcd", 3, 8)):
+        manifests += [statefulset(name, replicas, storage="lab", start_seconds=start), service(name)]
+    guarded = ("api", "search", "auth", "pay", "postgres", "kafka", "etcd")
+    return 10, [*manifests, *(budget(name, max_unavailable=1) for name in guarded)]
+
+
+def critical_path(cluster):
+    """Until the slowest workload's last replacement is Ready, if nothing but its pods' starts and stops took time."""
+
+    def seconds(item):
+        replicas = item["spec"]["replicas"]
+        if item["kind"] == "StatefulSet":
+            return replicas * (STOP_SECONDS + START_SECONDS)
+        return math.ceil(replicas / math.ceil(replicas / 4)) * START_SECONDS  # maxSurge is 25%.
+
+    return max(seconds(item) for item in cluster[1] if "replicas" in item["spec"])

@@ -6,13 +6,12 @@ import re
 import threading
 import time
 from dataclasses import dataclass
+from statistics import median
 
 from lab.runs import processes_of
 
 from bench import racers
-from bench.clusters import InstantOvh
-
-START_SECONDS, STOP_SECONDS = 3, 1
+from bench.clusters import START_SECONDS, STOP_SECONDS, InstantOvh
 
 
 @dataclass
@@ -25,6 +24,7 @@ class Result:
     requests: int
     edited: int
     timeline: list  # (seconds, serving pods, dark workloads)
+    estimate: float | None  # The plan's, as a share of what the drain then took.
 
 
 @contextlib.contextmanager
@@ -33,11 +33,11 @@ def seeded(lab, cluster, with_green=True):
     try:
         with InstantOvh(lab) as ovh:
             blue = ovh.seed_pool("small", size)
+            lab.start_seconds, lab.stop_seconds = START_SECONDS, STOP_SECONDS  # The estimate reads their first start.
             lab.apply(*manifests, wait=False)
             lab.wait_serving(*manifests, timeout=900)
             if with_green:
                 ovh.seed_pool("large", size, ovh.large)
-            lab.start_seconds, lab.stop_seconds = START_SECONDS, STOP_SECONDS
             lab.referee.begin()
             lab.audit.mark()
             yield ovh, blue
@@ -49,7 +49,7 @@ def race(lab, cluster, racer):
     with seeded(lab, cluster, with_green=racer is not racers.migrate_pool) as (ovh, blue):
         full = {name: score.serving for name, score in lab.referee.report().items()}
         started = time.monotonic()
-        user = racer(lab, ovh, blue)
+        run = racer(lab, ovh, blue)
         lab.wait_for(
             lambda: all(score.serving == full[name] for name, score in lab.referee.report().items()), "all pods"
         )
@@ -60,10 +60,31 @@ def race(lab, cluster, racer):
             dark_seconds=sum(score.dark_seconds for score in scores.values()),
             pods=sum(full.values()),
             starts=sum(score.starts for score in scores.values()),
-            requests=len(lab.audit.requests(user)),
+            requests=len(lab.audit.requests("product" if run else "peer")),
             edited=sum(item["metadata"]["generation"] > 1 for item in lab.api.list("deployments")),
             timeline=_timeline(scores, full, started),
+            estimate=_estimate(run) if racer is racers.migrate_pool else None,
         )
+
+
+def _estimate(run):
+    planned = next(result["estimate"] for result in run.results if "estimate" in result)
+    minutes, seconds = re.search(r"pods moved in (?:(\d+)m)? ?(?:(\d+)s)?", run.output).groups(0)
+    return planned["drain_seconds"] / (int(minutes) * 60 + int(seconds))
+
+
+def check_overhead(lab, cluster, tries=7):
+    """The median seconds of `--check`, and of a playbook with no task."""
+
+    def seconds(*playbook):
+        started = time.monotonic()
+        racers.finished(lab.start_playbook(*playbook))
+        return time.monotonic() - started
+
+    with seeded(lab, cluster, with_green=False) as (ovh, _):
+        plan, empty = ("migrate-pool.yml", ovh.migration(), "--check"), [{"hosts": "clusters", "gather_facts": False}]
+        pairs = [(seconds(*plan), seconds(empty)) for _ in range(tries)]
+    return [median(column) for column in zip(*pairs, strict=True)]
 
 
 def _timeline(scores, full, started):

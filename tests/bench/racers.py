@@ -1,4 +1,4 @@
-"""Each racer empties the pool `small`, and gives back the user under which it made its requests."""
+"""Each racer empties the pool `small`. Ours give back their run."""
 
 import shutil
 import subprocess
@@ -17,7 +17,6 @@ def kubectl_loop(lab, ovh, blue):
     lab.kubectl("cordon", *blue, check=True)
     for node in blue:
         lab.kubectl(*DRAIN, node, check=True)
-    return "peer"
 
 
 def kubectl_at_once(lab, ovh, blue):
@@ -29,7 +28,6 @@ def kubectl_at_once(lab, ovh, blue):
     ]
     drains = [lab.processes.start("kubectl", [*command, *DRAIN, node]) for node in blue]
     assert [drain.wait() for drain in drains] == [0] * len(blue)
-    return "peer"
 
 
 def install_k8s_drain():
@@ -52,7 +50,6 @@ def k8s_drain(lab, ovh, blue):
         {"kubernetes.core.k8s_drain": node | {"state": "drain", "delete_options": options}, "loop": blue, **retries},
     ]
     lab.tasks(tasks, env={"ANSIBLE_COLLECTIONS_PATH": PEER_COLLECTIONS}, timeout=1800).succeeded()
-    return "peer"
 
 
 def start_node_drain(lab):
@@ -60,15 +57,14 @@ def start_node_drain(lab):
 
 
 def node_drain(lab, ovh, blue):
-    _finish(start_node_drain(lab))
-    return "product"
+    return finished(start_node_drain(lab))
 
 
 def migrate_pool(lab, ovh, blue):
-    _finish(lab.start_playbook("migrate-pool.yml", ovh.migration() | {"nodepool_soak": 0}))
-    return "product"
+    return finished(lab.start_playbook("migrate-pool.yml", ovh.migration() | {"nodepool_soak": 0}))
 
 
-def _finish(run):
+def finished(run):
     """The time ends with the command, and not with the lock's keeper."""
     assert run.process.wait() == 0, run
+    return run

@@ -47,6 +47,7 @@ def marked(spec):
 
 def logged_in(directory):
     (directory / "sitecustomize.py").write_text(SYSLOG.format(path=str(directory / "syslog")))
+    (directory / "syslog").touch()
     return {"PYTHONPATH": directory}
 
 
@@ -62,7 +63,8 @@ def no_log_paths(spec, prefix=""):
         yield from no_log_paths(option.get("options", {}), f"{prefix}{name}{'.*' if option.get('elements') else ''}.")
 
 
-def test_no_module_shows_or_logs_a_secret_option(lab, tmp_path):
+@pytest.mark.parametrize("is_packed", [False, True], ids=["in a fork", "packed by Ansible"])
+def test_no_module_shows_or_logs_a_secret_option(lab, tmp_path, is_packed):
     specs = {module: spec for module, spec in SPECS.items() if "kubeconfig" in spec}
     assert {path.removeprefix("migration.") for spec in specs.values() for path in no_log_paths(spec)} <= SECRETS.keys()
     calls = [(module, marked(spec)) for module, spec in specs.items()]
@@ -79,11 +81,12 @@ def test_no_module_shows_or_logs_a_secret_option(lab, tmp_path):
         for index, (module, options) in enumerate(calls)
     ]
     block, given = {"block": tasks, "ignore_errors": True}, [options for _, options in calls]
+    block["environment"] = {"PYTHONUTF8": "1"} if is_packed else {}  # Only a new process can heed that.
 
     run = lab.tasks([block], "-vvv", "--diff", variables={"given": given}, env=logged_in(tmp_path)).succeeded()
 
     syslog = (tmp_path / "syslog").read_text()
-    assert syslog.count("Invoked with") == len(calls) - 1  # Ansible logs no call that the spec refuses.
+    assert syslog.count("Invoked with") == (len(calls) - 1) * is_packed  # Ansible logs no call that the spec refuses.
     assert_no_marker(run.output, json.dumps(run.results), syslog)
 
 

@@ -78,6 +78,7 @@ class Snapshot:
         self._objects = objects
         self.unreadable = unreadable or {}
         """The custom kinds that look empty but may not be, each with a clause that says why."""
+        self._owners: dict[tuple[object, ...], tuple[WorkloadId, Controller | None]] = {}
 
     @classmethod
     def of(cls, objects: Mapping[Kind[Any], Iterable[KubeObject]]) -> Snapshot:
@@ -111,9 +112,15 @@ class Snapshot:
             if identity.kind == ROLLOUT:
                 return identity, self._rollouts.get(identity.key)
             return identity, self.get(kinds.DEPLOYMENTS, identity.key)
-        if not pod.controller or pod.mirror:
+        if not (reference := pod.controller) or pod.mirror:
             return WorkloadId("Pod", pod.namespace, pod.name), None
-        identity, owner = self._resolve(pod.namespace, pod.controller)
+        key = (pod.namespace, reference["name"], reference["kind"], reference.get("apiVersion"), pod.ends_by_itself)
+        if key not in self._owners:
+            self._owners[key] = self._top_owner(pod, reference)
+        return self._owners[key]
+
+    def _top_owner(self, pod: Pod, reference: Mapping[str, Any]) -> tuple[WorkloadId, Controller | None]:
+        identity, owner = self._resolve(pod.namespace, reference)
         if identity.kind == "ReplicaSet" and owner and owner.controller:
             if is_rollout(owner.controller):
                 identity = WorkloadId(ROLLOUT, pod.namespace, owner.controller["name"])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from .._kube.objects import KubeObject, Pod
 from .._kube.snapshot import Snapshot, Workload
@@ -33,6 +34,7 @@ _DATABASE = re.compile(
     r"(^|/)(cassandra|clickhouse-server|couchdb|elasticsearch|influxdb|mariadb|minio|mongo|mongodb|mysql|neo4j|postgres"
     r"|postgresql|rabbitmq)([:@]|$)"
 )
+_is_database = lru_cache(4096)(_DATABASE.search)
 _NO_STORAGE = ("configMap", "downwardAPI", "emptyDir", "projected", "secret")
 _HOME_OR_LOG = re.compile(r"^/(home|root)(/|$)|/logs?(/|$)")
 
@@ -81,7 +83,9 @@ def _bare_databases(pod: Pod, workload: Workload, snapshot: Snapshot) -> list[st
     """With no volume, a database writes into its container. One behind no Service is more likely a client."""
     if pod.claims or pod.annotations.get(SAFE_TO_EVICT) == "true" or DISPOSABLE_VOLUMES in pod.annotations:
         return []
-    databases = [item["name"] for item in app_containers(pod, workload) if _DATABASE.search(item.get("image", ""))]
+    if not any(_is_database(item.get("image", "")) for item in pod.containers):
+        return []
+    databases = [item["name"] for item in app_containers(pod, workload) if _is_database(item.get("image", ""))]
     is_elsewhere = any(item.keys() - {"name", *_NO_STORAGE} for item in pod.volumes)
     return [f"container {name}" for name in databases if snapshot.services_of(pod) and not is_elsewhere]
 
