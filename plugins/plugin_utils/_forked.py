@@ -20,31 +20,16 @@ from ansible.module_utils.common.parameters import remove_values
 from ansible.module_utils.errors import UnsupportedError
 
 from ..module_utils._declare import argument_spec
-from ..module_utils._entry import fleet_jobs, metal
-from ..module_utils._entry.cluster_info import cluster_info, node_pool_info
-from ..module_utils._entry.drain_plan_info import drain_plan_info
-from ..module_utils._entry.kubeadm_token import kubeadm_token
-from ..module_utils._entry.migration import migration
 from ..module_utils._entry.module import perform
-from ..module_utils._entry.node_drain import node_drain
-from ..module_utils._entry.node_pool import node_pool
 from ..module_utils._options.modules import SPECS
 from ..module_utils._secrets import hidden
 from ..module_utils._values import Json, to_json
 
-# ansible-playbook loads an action before it forks a worker, so once a run. The work reports a library that fails.
-with suppress(Exception):
-    import_module("kubernetes")
+# ansible-playbook loads an action before it forks a worker, so once a run. These have most of what any module needs.
+for _name in ("..modules.node_drain", "..modules.node_pool", "kubernetes.utils"):
+    with suppress(Exception):  # The work reports a library that fails.
+        import_module(_name, __package__)
 gc.freeze()  # Or every fork would copy all that is loaded, as its collector walks it.
-
-_WORK = {
-    work.__name__: work
-    for work in (
-        *(cluster_info, drain_plan_info, kubeadm_token, migration, node_drain, node_pool, node_pool_info),
-        *(fleet_jobs.node_maintenance, fleet_jobs.pool_convergence, fleet_jobs.pool_scaling, fleet_jobs.wave_pause),
-        *(metal.dead_node, metal.gdc_cluster, metal.gdc_control_plane, metal.gdc_maintenance),
-    )
-}
 
 
 def run_forked(module: str, arguments: Json, check_mode: bool, environment: Mapping[str, str]) -> str:
@@ -85,8 +70,9 @@ def _result(module: str, arguments: Json, check_mode: bool, secrets: set[str]) -
         is_unknown = isinstance(checked.errors[0], UnsupportedError)
         opening = f"Unsupported parameters for (bluegreen.nodepool.{module}) module: " if is_unknown else ""
         return {"failed": True, "msg": opening + checked.errors.msg}
+    work = getattr(import_module(f"..modules.{module}", __package__), module)  # It has its module's name.
     # Beside the run's own directory, which the lock's keeper outlives.
     with tempfile.TemporaryDirectory(
         dir=os.path.dirname(constants.DEFAULT_LOCAL_TMP), ignore_cleanup_errors=True
     ) as directory:
-        return perform(module, _WORK[module], params, check_mode, secrets, directory)
+        return perform(module, work, params, check_mode, secrets, directory)

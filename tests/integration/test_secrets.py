@@ -3,6 +3,7 @@
 import base64
 import json
 
+import pytest
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._options.modules import SPECS
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._secrets import SECRETS
 from chaos import state

@@ -35,7 +35,7 @@ def decide(snapshot: Snapshot, nodes: Collection[str], policy: Policy, memory: M
         if workload := snapshot.workloads.get(identity):
             items.append(classify(workload, [], snapshot, policy, now))
     decider = _Decider([WorkloadStatus(item, snapshot, memory, now) for item in items], snapshot, policy, memory, now)
-    for status in sorted(decider.statuses, key=lambda status: (-status.rounds_left, status.id)):
+    for status in sorted(decider.statuses, key=lambda status: (-status.seconds_left, status.id)):
         decider.advance(status)
     for attachment in held_volumes(snapshot, nodes, policy):
         volume, node = attachment.spec["source"].get("persistentVolumeName"), attachment.spec["nodeName"]
@@ -49,7 +49,7 @@ def decide_canaries(snapshot: Snapshot, nodes: Collection[str], policy: Policy, 
     statuses = [WorkloadStatus(item, snapshot, memory, now) for item in classify_all(snapshot, nodes, policy, now)]
     decider = _Decider(statuses, snapshot, policy, memory, now)
     suitable = [status for status in statuses if status.detached or decider.suits_as_canary(status)]
-    suitable.sort(key=lambda item: (not item.detached, item.item.settle, -item.rounds_left, item.id))
+    suitable.sort(key=lambda item: (not item.detached, item.item.settle, -item.seconds_left, item.id))
     for status in suitable[: min(CANARIES, policy.max_in_flight)]:
         if not status.detached:
             decider.decision.moves.append(Move(Action.DETACH, status, status.to_move[0]))

@@ -11,6 +11,7 @@ from .._kube.objects import Pod
 from .._kube.snapshot import SCALED_KINDS, Snapshot, Workload, WorkloadId
 from .._workloads.behaviour import CORDON_TAINT
 from .._workloads.classify import ignores
+from .._workloads.timing import start_seconds
 from .answers import Refusal
 from .app_memory import AppMemory
 
@@ -25,6 +26,8 @@ class Memory:
     since: float = 0.0
     """When this run, or that one, took its first look."""
     floors: dict[WorkloadId, int] = field(default_factory=dict)
+    starts: dict[WorkloadId, float] = field(default_factory=dict)
+    """How long the pods on the nodes took to start."""
     ready_at: dict[str, float] = field(default_factory=dict)
     withdrawn_at: dict[str, float] = field(default_factory=dict)
     """When each withdrawn pod was first seen to have left its Services' endpoints."""
@@ -71,6 +74,8 @@ class Memory:
                     withdrawn_at[pod.uid] = self.withdrawn_at.get(pod.uid, now)
                 if pod.node in nodes and pod.uid not in self.seen:
                     self.seen[pod.uid] = workload.id
+                    if workload.id not in self.starts:
+                        self.starts[workload.id] = start_seconds(workload) or 0.0
                     self.returns[workload.id] += workload.id in self.touched and _passes_cordons(pod, workload)
             self._observe_floor(workload)
         self.ready_at, self.withdrawn_at = ready_at, withdrawn_at

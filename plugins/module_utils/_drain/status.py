@@ -8,6 +8,7 @@ from .._kube.snapshot import Snapshot
 from .._workloads.balancers import has_timed_out
 from .._workloads.classify import Classified, Method, needs_no_second_pod
 from .._workloads.rollouts import revisions
+from .._workloads.timing import REACTION, stop_seconds
 from .memory import Memory
 
 
@@ -16,6 +17,7 @@ class WorkloadStatus:
         self.item = item
         self.id = item.workload.id
         self._refusal = memory.creation_refusals.get(self.id)
+        self._start = memory.starts.get(self.id, 0.0)
         self.floor = 0 if item.method is Method.END else memory.floor(item.workload)
         if item.floor_limit is not None:
             self.floor = min(self.floor, item.floor_limit)
@@ -39,8 +41,12 @@ class WorkloadStatus:
         return self.item.method is not Method.END and len(self.live) - len(self.detached) > self.item.workload.desired
 
     @property
-    def rounds_left(self) -> float:
-        return len(self.to_move) / (max(self.item.max_surge, 1) if self.item.method is Method.SURGE else 1)
+    def seconds_left(self) -> float:
+        """Roughly, to start the longest chains first."""
+        rounds = len(self.to_move) / (max(self.item.max_surge, 1) if self.item.method is Method.SURGE else 1)
+        # A name or a volume is free only once the old pod has stopped, and then its controller must notice.
+        stop = stop_seconds(self.to_move[0]) + REACTION if self.item.stateful and self.to_move else 0.0
+        return rounds * (stop + self._start + REACTION + self.item.settle)
 
     @property
     def has_successors(self) -> bool:

@@ -16,14 +16,12 @@ from .._kube.snapshot import WorkloadId
 from .._values import at
 from .._workloads.classify import Classified, Method, Tier
 from .._workloads.policy import Policy
-from .._workloads.timing import start_seconds, stop_seconds
+from .._workloads.timing import REACTION, start_seconds, stop_seconds
 from .._workloads.withdraw import withdrawal, withdrawal_seconds
 from .model import Estimate, Scenario
 from .movers import is_evicted
 from .pods import is_waited_for
 
-REACTION = 0.5
-"""For the drain, a controller and the scheduler to see a change and answer it."""
 NO_RECORD = "no pod has a record of its start"
 
 

@@ -10,6 +10,8 @@ from .._kube.objects import Pod
 from .._kube.snapshot import Workload
 from .._values import Json, at, parse_time, to_json
 
+REACTION = 0.5
+"""For the drain, a controller and the scheduler to see a change and answer it."""
 _SLEEP = re.compile(r"sleep\D{1,20}(\d{1,6})")
 _SAMPLES = 7
 # A condition keeps only its last change. One this late is taken for a recovery, and not for the start.

@@ -10,22 +10,8 @@
   when: nodepool_fail_on is defined
 
 - name: Go where the plan leads
-  block:
-    - name: Migrate
-      ansible.builtin.import_tasks: batch.yml
-
-    - name: Go on with the further batches of a hand-over
-      ansible.builtin.include_role: {name: bluegreen.nodepool.common, tasks_from: rounds}
-      vars:
-        __nodepool_rounds:
-          role: migrate_pool
-          file: batch
-          most: "{{ nodepool_result.batches | default(1) }}"
-          more: "{{ nodepool_result.next == 'provision' }}"
-      when: __nodepool_rounds.more | bool
-  always:
-    - name: Tell AWX how it ended
-      ansible.builtin.import_role: {name: bluegreen.nodepool.common, tasks_from: outcome}
+  ansible.builtin.include_tasks: phases.yml
+  when: nodepool_result.next is not none
 
 # A fleet's job judges that in its own report.
 - name: Fail as nodepool_fail_on asks
