@@ -61,7 +61,7 @@ def test_each_mistake_is_named_before_any_write(lab, ovh, tmp_path):
         "not a legal OVHcloud pool name": {"nodepool_green": "Large_pool; rm -rf"},
         "its flavor is b3-16, not b3-32": {"nodepool_green": "medium"},
         "nodepool_soak is 'an hour', which is not a duration": {"nodepool_soak": "an hour"},
-        "Free plan's limit is 100": {"nodepool_size": "100"},
+        "advises at most 100 on its Free plan": {"nodepool_size": "100"},
         "The command ./synced for default/* is not an executable file": {
             "nodepool_workloads": [{"match": "default/*", "ready_check": "./synced"}]
         },

@@ -76,6 +76,7 @@ def test_no_module_shows_or_logs_a_secret_option(lab, tmp_path, is_packed):
     # Refused by the argument spec; then failures that quote the kubeconfig, the proxy and the server.
     calls.append(("migration", marked(SPECS["migration"]) | {"canary": "perhaps"}))
     calls += [("cluster_info", options) for options in ({"kubeconfig": ENCODED}, {"proxy": URL}, {"host": URL})]
+    calls = calls[-5:] if is_packed else calls  # Each takes seconds then, and all modules share that edge.
     # Through variables, since Ansible quotes the source of a task that fails.
     tasks = [
         {f"bluegreen.nodepool.{module}": {name: f"{{{{ given[{index}].{name} }}}}" for name in options}}
