@@ -12,7 +12,9 @@ from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.objects i
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.snapshot import Snapshot
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.model import Scenario
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._plan.planner import make_plan
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._values import format_time
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._workloads.policy import Policy
+from lab.manifests import deployment
 from lab.objects import HOSTNAME, merged
 
 READY = {"conditions": [{"type": "Ready", "status": "True"}]}
@@ -24,7 +26,23 @@ def node(name, cpu="4", **labels):
     return Node({"metadata": {"name": name, "labels": labels}, "status": READY | allocatable})
 
 
-def plan_for(deployments, green, others=(), predicted=False, blue=None, extra=None, pod=None, **options):
+def started_in(seconds, ready_after=None, **more):
+    times = {"ContainersReady": seconds, "Ready": ready_after or seconds}
+    conditions = [
+        {"type": kind, "status": "True", "lastTransitionTime": format_time(1000 + after)}
+        for kind, after in times.items()
+    ]
+    return {"status": {"startTime": format_time(1000), "conditions": conditions, **more}}
+
+
+def app(name, replicas, seconds=9, **options):
+    """With the reaction, a start of 9 s makes a round of 9.5."""
+    manifest = deployment(name, replicas, **options)
+    manifest["spec"]["template"] |= started_in(seconds) if seconds else {}
+    return manifest
+
+
+def objects_of(deployments, extra=None, pod=None):
     """Each Deployment has its pods on blue-1, unless its template's annotation `on` names other nodes.
 
     `pod` is laid over each pod.
@@ -55,6 +73,11 @@ def plan_for(deployments, green, others=(), predicted=False, blue=None, extra=No
             status = READY | {"phase": "Running"} if home else {}
             made = merged({"status": status}, merged(template, {"metadata": metadata, "spec": {"nodeName": home}}))
             objects[kinds.PODS].append(Pod(merged(made, pod)))
+    return objects
+
+
+def plan_for(deployments, green, others=(), predicted=False, blue=None, extra=None, pod=None, **options):
+    objects = objects_of(deployments, extra, pod)
     objects[kinds.NODES] = [blue or node("blue-1", "999"), *others, *(() if predicted else green)]
     policy = options.pop("policy", None) or Policy(Consents.parse(options.pop("allow", ())))
     arriving, destination = tuple(green) if predicted else (), frozenset(item.name for item in green)

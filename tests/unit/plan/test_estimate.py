@@ -10,26 +10,10 @@ from ansible_collections.bluegreen.nodepool.plugins.module_utils._run import Run
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._values import format_time
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._workloads.policy import Policy, WorkloadRule
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._workloads.timing import start_seconds
-from hand_made_plans import node, plan_for
-from lab.manifests import budget, deployment, service
+from hand_made_plans import app, node, plan_for, started_in
+from lab.manifests import budget, service
 
 RECREATE = {"strategy": {"type": "Recreate"}}
-
-
-def started_in(seconds, ready_after=None, **more):
-    times = {"ContainersReady": seconds, "Ready": ready_after or seconds}
-    conditions = [
-        {"type": kind, "status": "True", "lastTransitionTime": format_time(1000 + after)}
-        for kind, after in times.items()
-    ]
-    return {"status": {"startTime": format_time(1000), "conditions": conditions, **more}}
-
-
-def app(name, replicas, seconds=9, **options):
-    """With the reaction, a start of 9 s makes a round of 9.5."""
-    manifest = deployment(name, replicas, **options)
-    manifest["spec"]["template"] |= started_in(seconds) if seconds else {}
-    return manifest
 
 
 def plan_of(*apps, **options):
