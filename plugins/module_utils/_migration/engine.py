@@ -20,7 +20,15 @@ from .._state.record import PHASES, Records
 from .._values import Json, format_time
 from .approval import is_approval_in_vain, note_approvals, waits
 from .drain import drain
-from .failure import ExplainedError, after_failure, after_unread, as_it_stands, commands, roll_back_after
+from .failure import (
+    ExplainedError,
+    after_failure,
+    after_unread,
+    as_it_stands,
+    commands,
+    roll_back_after,
+    shown_if_blocked,
+)
 from .hold import hold_cluster
 from .migration import Call, Migration, Request
 from .planning import plan_on_real_nodes, plan_phase, sized
@@ -87,7 +95,7 @@ def _start(session: Session, request: Request, call: Call) -> Json:
         error.details["outcome"] = _outcome_of_failure(migration, error)
         error.details.update(_report(migration, phase, error.details, str(error)))
         migration.herald.note_failure(migration.rolled_back or migration.unfinished, error)
-        raise as_it_stands(migration, error) from None
+        raise shown_if_blocked(migration, as_it_stands(migration, error)) from None
     except KeyboardInterrupt:
         _report(migration, phase, {}, "Interrupted. Run the same command to continue.")
         raise

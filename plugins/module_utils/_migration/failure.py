@@ -78,6 +78,15 @@ def as_it_stands(migration: Migration, error: ReportedError) -> ReportedError:
     return _explained(migration, error, state, safe=record.state == "held")
 
 
+def shown_if_blocked(migration: Migration, error: ReportedError) -> ReportedError:
+    """As lines, so that the role can fail without the plan's data, which Ansible would print."""
+    if "plan" in error.details and "brief" not in error.details:
+        for line in (lines := str(error).splitlines()):
+            migration.run.say(line)
+        error.details["brief"] = f"{lines[0]} Its blockers and the ways on are listed above."
+    return error
+
+
 def _explained(migration: Migration, error: ReportedError, state: str, safe: bool) -> ExplainedError:
     return ExplainedError("\n".join([str(error), state, *commands(migration, safe)]), **error.details)
 

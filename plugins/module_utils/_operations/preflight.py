@@ -93,7 +93,10 @@ def _downgrade(intent: Intent) -> Iterator[Finding]:
     # A cloud may know the pool's version by an alias, or not at all.
     known = (base.version or "", *(node.kubelet_version for node in base.nodes))
     asked, present = release(wanted.version), next(filter(release, known), "")
-    if asked and asked < release(present)[: len(asked)]:
+    if asked and not present:
+        cause = f"Pool {base.name} shows no version, so the plan cannot tell whether {wanted.version} is a lower one."
+        yield Finding("warning", "not_checked", f"Pool {wanted.name}", cause, "Compare the two yourself.")
+    elif asked and asked < release(present)[: len(asked)]:
         cause = f"Its version, {wanted.version}, is lower than the {present} of pool {base.name}."
         remedy = "Raise the version, or leave it out to keep the pool's."
         yield Finding("blocked", "downgrade", f"Pool {wanted.name}", cause, remedy, "downgrade")

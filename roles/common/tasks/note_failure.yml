@@ -3,9 +3,12 @@
 - name: Note the failure
   ansible.builtin.set_fact:
     __nodepool_outcome:
-      outcome: "{{ ansible_failed_result.outcome | default('') }}"
+      outcome: "{{ __nodepool_failed.outcome | default('') }}"
       failure: >-
         {{ ansible_failed_result.results | default([]) | select('failed') | map(attribute='msg', default='') | join(__nodepool_newline)
-           or ansible_failed_result.msg | default('', true) or 'A task failed; its output is above.' }}
+           or __nodepool_failed.msg | default('', true) or 'A task failed; its output is above.' }}
   vars:
+    # A blocked phase fails with its brief.
+    __nodepool_failed: >-
+      {{ nodepool_result if nodepool_result.brief | default(none) == ansible_failed_result.msg | default('') else ansible_failed_result }}
     __nodepool_newline: "\n"

@@ -13,12 +13,6 @@
       register: nodepool_result
       failed_when: nodepool_result.failed | default(false) and nodepool_result.brief is not defined
 
-    # The plan has just been shown. Had its own task failed, Ansible would print all of it again, and as JSON.
-    - name: Stop at the blockers above
-      ansible.builtin.fail:
-        msg: "{{ nodepool_result.brief }}"
-      when: nodepool_result.brief is defined
-
     - name: After the phase
       ansible.builtin.import_role: {name: bluegreen.nodepool.common, tasks_from: after}
   always:

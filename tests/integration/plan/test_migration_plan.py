@@ -188,9 +188,11 @@ def test_a_blocker_that_only_real_nodes_show_leaves_blue_untouched(lab, ovh):
     variables = ovh.migration("old", "new") | {"nodepool_machine_type": ovh.small}
     lab.audit.mark()
 
-    run = lab.playbook("migrate-pool.yml", variables).failed()
+    run = lab.playbook("migrate-pool.yml", variables, env={"ANSIBLE_CALLBACK_RESULT_FORMAT": "json"}).failed()
 
     message = run.result["msg"]
+    assert run.output.count("BLOCKED resources") == 1 and '"findings"' not in run.output
+    assert "drain To go back: ansible-playbook" in run.output
     assert codes(run.result["plan"], "blocked") == {("resources", "Deployment default/big")}
     assert "Pool old is untouched, and rollback_pool removes new." in message
     assert "ansible-playbook bluegreen.nodepool.rollback_pool" in message
