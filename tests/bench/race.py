@@ -68,7 +68,7 @@ def race(lab, cluster, racer):
 
 
 def _estimate(run):
-    planned = next(result["estimate"] for result in run.results if "estimate" in result)
+    planned = next(result["plan"]["estimate"] for result in run.results if "plan" in result)
     minutes, seconds = re.search(r"pods moved in (?:(\d+)m)? ?(?:(\d+)s)?", run.output).groups(0)
     return planned["drain_seconds"] / (int(minutes) * 60 + int(seconds))
 
