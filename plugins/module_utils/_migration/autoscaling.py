@@ -18,3 +18,10 @@ def freeze(migration: Migration, name: str) -> None:
 
 def thaw(migration: Migration, name: str) -> None:
     resume_autoscaling(migration.session, name, migration.record.originals.get(f"scaling/{name}"))
+
+
+def keep_still(migration: Migration, still: bool = True) -> None:
+    """For as long as the shields, which cannot cover a node that is yet to come."""
+    pair = (migration.blue, migration.green)
+    for name, partner in (pair, pair[::-1]) if migration.record.request["manage_pools"] else ():
+        migration.provider.keep_still(name, partner if still else None)

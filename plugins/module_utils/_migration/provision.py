@@ -23,6 +23,7 @@ from .._state.record import Notes, Record, stored_batch
 from .._values import count, some
 from .._workloads.classify import pods_to_move
 from .adopted import remember_green
+from .autoscaling import keep_still
 from .migration import Migration
 from .planning import review
 from .remaining import RemainingSteps, adopted
@@ -78,6 +79,7 @@ def _write_green(migration: Migration) -> None:
         if not record.green_identity and (made := migration.read_pools(nodes).get(migration.green)):
             migration.record.green_identity = made.identity
             migration.save()  # At once: a rollback deletes only this very pool.
+            keep_still(migration)
         # As each node joins, since an idle one can be scaled down before the slowest has come.
         migration.marker.apply(migration.nodes_of(migration.green, cluster.snapshot()), put=SHIELDS)
         return step
@@ -98,6 +100,7 @@ def _write_green(migration: Migration) -> None:
 
 def provision(migration: Migration) -> None:
     provider, cluster, record = migration.provider, migration.cluster, migration.record
+    keep_still(migration)
     if pace := record.notes.pace:
         begin_step(migration, pace)
     if migration.request.managed:

@@ -16,6 +16,7 @@ from .._operations.steps import NeedsHelpError
 from .._providers.base import RunTasks
 from .._values import some
 from .._workloads.policy import Policy
+from .autoscaling import keep_still
 from .drain import drain
 from .migration import Migration
 from .soak import await_soak, set_deadline, soak
@@ -38,6 +39,7 @@ def retire(migration: Migration) -> None:
     record.notes.removing, record.notes.irrevocable = [], False
     if record.batch == len(record.batches) - 1:
         migration.marker.apply(migration.cluster.read_afresh([kinds.NODES]).nodes, lift=SHIELDS)
+        keep_still(migration, False)
 
 
 def _vouch_for_blue(migration: Migration) -> None:

@@ -23,7 +23,7 @@ from .._values import count, format_duration, some
 from .._workloads.classify import pods_to_move
 from .._workloads.policy import Policy
 from .adopted import restore_design, restore_size
-from .autoscaling import freeze, thaw
+from .autoscaling import freeze, keep_still, thaw
 from .migration import Migration
 from .planning import plan_rollback
 from .remaining import check_blue_identity
@@ -121,6 +121,7 @@ def roll_back(migration: Migration, failure: str = "") -> str:
         restore_blue(migration)
     migration.marker.apply(cluster.read_afresh([kinds.NODES]).nodes, lift=list(Mark))
     thaw(migration, migration.green)
+    keep_still(migration, False)
     kept = kept or ("" if record.green_created else restore_design(migration))
     record.state, record.nodes = "rolled_back", {}
     migration.save()

@@ -31,7 +31,8 @@ def forward_scenario(migration: Migration, batches: Sequence[Batch], predict: bo
         if any(batch.nodes is None or node.name in batch.nodes for batch in batches)
     )
     real = [node for node in migration.nodes_of(migration.green, snapshot) if node.ready]
-    if wanted.scaling is not None and not wanted.size:  # One node stands for those that the autoscaler will add.
+    can_grow = wanted.scaling is not None and migration.provider.counts_on_autoscaler
+    if can_grow and not wanted.size:  # One node stands for those that the autoscaler will add.
         wanted, predict = replace(wanted, size=1), True
     predicted = missing_nodes(migration, wanted, real, snapshot) if predict else []
     arriving = [_renamed(node) if node.name in leaving else node for node in predicted]
@@ -43,7 +44,7 @@ def forward_scenario(migration: Migration, batches: Sequence[Batch], predict: bo
         time.time(),
         arriving=(*arriving, *_as_fenced(migration, snapshot, leaving)),
         destination=frozenset(node.name for node in (*real, *arriving)),
-        can_grow=wanted.scaling is not None and is_whole,
+        can_grow=can_grow and is_whole,
         repin=migration.request.repin,
         old_pool=migration.blue,
         removal=removal_of(

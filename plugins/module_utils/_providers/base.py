@@ -164,6 +164,8 @@ class Provider(Protocol):
     """The cluster whose pods move."""
     makes_machines: bool = True
     """Whether a new pool means fresh machines, and not ones that the user must supply."""
+    counts_on_autoscaler: bool = True
+    """Whether a plan may count on nodes that green's autoscaler adds only once pods wait for them."""
 
     def pools(self, nodes: Sequence[Node]) -> dict[str, Pool]:
         """Every pool, each with its share of the cluster's `nodes`. Refuses nodes that are another cluster's."""
@@ -199,6 +201,13 @@ class Provider(Protocol):
 
     def set_scaling(self, pool: Pool, scaling: Json | None) -> Step:
         """Turn autoscaling off, or back to an earlier `Pool.scaling`, without changing the size."""
+
+    def keep_still(self, name: str, partner: str | None) -> None:
+        """Stop the provider's own replacing of a pool's nodes, for a migration with `partner`; None puts that back.
+
+        It keeps the originals itself, and does nothing to a pool that is not there.
+        """
+        return
 
     def delete(self, name: str, nodes: Sequence[Node]) -> Step:
         """Done once the pool and its Nodes are gone. The caller has just seen them empty."""
@@ -264,6 +273,8 @@ class Registration:
     managed_nodes: Callable[[Cluster], ManagedNodes | None] | None = None
     writes_pools: bool = True
     """If not, every migration is as with `manage_pools` off."""
+    replaces_nodes: bool = False
+    """It replaces any node with its pool label when it likes, so that nothing done to one in place lasts."""
 
 
 def deleted_meanwhile(name: str) -> InputError:
