@@ -77,7 +77,8 @@ def run_table(title: str, members: Sequence[Member]) -> Table:
 def _pool_line(pool: Json) -> str:
     listed = f" ({pool['listed_as']})" if pool["listed_as"] not in (None, pool["name"]) else ""
     words = [f"{pool['name']}{listed}", f"{pool['ready']}/{pool['size']}", pool["machine_type"]]
-    words += [f"auto {pool['min_size']}-{pool['max_size']}"] * pool["autoscaling"]
+    bounds = "" if pool["max_size"] is None else f" {pool['min_size']}-{pool['max_size']}"
+    words += [f"auto{bounds}"] * pool["autoscaling"]
     return " ".join(filter(None, [*words, pool["revision"] and f"rev {pool['revision']}"]))
 
 

@@ -21,8 +21,9 @@ def scale(session: Session, name: str, size: int, request: ScalingRequest) -> Js
                 return []  # A pool that is only its machines has gone with the last of them.
             raise no_such_pool(name, survey.pools)
         if pool and pool.scaling is not None and not shrink:
+            bounds = "" if pool.max_size is None else f" within {pool.min_size} to {pool.max_size} nodes,"
             raise InputError(
-                f"An autoscaler sets the size of pool {pool.name}, within {pool.min_size} to {pool.max_size} nodes, "
+                f"An autoscaler sets the size of pool {pool.name},{bounds} "
                 "and would undo this. Change its limits, or turn it off, in the pool's spec in nodepool_pools."
             )
         steps = survey.steps([listed])
