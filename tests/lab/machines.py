@@ -86,6 +86,15 @@ class Machines:
         self._boot(machine, merged(node, overrides))
         return machine
 
+    def adopt(self, node):
+        """Give a kubelet to a Node that a controller has made."""
+        name = node["metadata"]["name"]
+        self._machines[name] = Machine(name, self._address_for(name), node["metadata"]["labels"])
+        addresses = [{"type": "InternalIP", "address": self._machines[name].address}]
+        status = {"addresses": addresses, "nodeInfo": {"kubeletVersion": f"v{KUBERNETES_VERSION}"}}
+        unless_gone(self._api.patch, "nodes", name, {"status": status}, subresource="status")
+        self.revive(name)
+
     def add_pool(self, pool, size, labels=None, **options):
         """Add `POOL-1`, `POOL-2`... labelled `pool=POOL`, for tests that need no provider, and wait for them."""
         names = [f"{pool}-{number}" for number in range(1, size + 1)]
