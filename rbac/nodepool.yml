@@ -199,6 +199,22 @@ rules:
     resources: [nodepools]
     verbs: [get, list, create, patch, delete]
 ---
+# Only with Karpenter. Its NodeClasses are read to see that they are Ready.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bluegreen-nodepool-karpenter
+rules:
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools]
+    verbs: [list, create, patch, delete]
+  - apiGroups: [karpenter.sh]
+    resources: [nodeclaims]
+    verbs: [list, create, delete]
+  - apiGroups: [karpenter.k8s.aws, karpenter.azure.com, eks.amazonaws.com]
+    resources: [ec2nodeclasses, aksnodeclasses, nodeclasses]
+    verbs: [get]
+---
 # Only for maintain_nodes, which tells a kubelet that is back from one that has just gone quiet.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -24,6 +24,7 @@ from .._operations.reopen import reopen_nodes
 from .._operations.watched import WatchedNodes
 from .._plan.model import Plan
 from .._plan.planner import PLAN_KINDS
+from .._providers.registry import PROVIDERS
 from .._session import Session
 from .._state.ledger import Ledger, MaintenanceBatch, Watch
 from .._state.record import Records
@@ -226,6 +227,7 @@ class Maintenance:
         self._refuse_another_jobs_batch(chosen)
         due = [node for node in chosen if ledger.visited.get(node.name) != self._revision and node.name not in begun]
         if due:
+            _refuse_replaced_nodes(due)
             refuse_unfinished_work(session, Claim(MAINTENANCE, nodes=due))
         reasons = {node.name: reason for node in due if (reason := self._why_not(node))}
         left_out = [f"{name} is left out: {reason}" for name, reason in reasons.items()]
@@ -278,3 +280,13 @@ def _machine(node: Node) -> Json:
     # A node that is down may have a boot id that it has not reported yet.
     known_boot = boot_id(node) if node.ready else ""
     return {"name": node.name, "addresses": node.addresses, "zone": node.zone, "boot_id": known_boot}
+
+
+def _refuse_replaced_nodes(nodes: Sequence[Node]) -> None:
+    for provider in (item for item in PROVIDERS.values() if item.replaces_nodes):
+        if names := [node.name for node in nodes if node.labels.keys() & set(provider.pool_labels)]:
+            raise InputError(
+                f"maintain_nodes is not the way to patch {some(names)}: {provider.name} replaces its nodes from their "
+                "image when it likes, and the patch would go with them. Run migrate_pool to a pool with the new image. "
+                f"To maintain only the other nodes, set nodepool_selector to '!{provider.pool_labels[0]}'."
+            )

@@ -15,6 +15,7 @@ from .gke.registration import GKE
 from .magnum.registration import MAGNUM
 from .ovh.registration import OVH
 from .kubeadm.registration import KUBEADM
+from .karpenter.registration import KARPENTER
 from .external.registration import EXTERNAL
 
 PROVIDERS = {item.name: item for item in list(globals().values()) if isinstance(item, Registration)}

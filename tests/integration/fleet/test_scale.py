@@ -131,7 +131,7 @@ def test_lower_limits_shrink_an_autoscaled_pool_and_it_keeps_its_autoscaler(lab,
 @pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(STAND_INS))
 def test_every_provider_shrinks_and_grows(lab, name):
-    with stand_in(name, lab, **({"rest": True} if name == "ovh" else {})) as provider:
+    with stand_in(name, lab, **{"ovh": {"rest": True}, "karpenter": {"static": True}}.get(name, {})) as provider:
         provider.seed_pool("web", 3)
         lab.apply(spread("shop", 3))
         if name == "kops":  # It cannot be told which machines go.

@@ -7,6 +7,7 @@ from lab.standins.base import MachineType, Pool, StandIn
 STAND_INS = {
     "gdc": "lab.standins.gdc:Gdc",
     "gke": "lab.standins.gke:Gke",
+    "karpenter": "lab.standins.karpenter:Karpenter",
     "kops": "lab.standins.kops:Kops",
     "kubeadm": "lab.standins.kubeadm:Kubeadm",
     "magnum": "lab.standins.magnum:Magnum",
