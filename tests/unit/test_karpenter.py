@@ -10,6 +10,7 @@ from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.base
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.karpenter import claims, holds, shapes
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._providers.karpenter.spec import (
     admits,
+    comparable,
     designed,
     requirements,
 )
@@ -64,6 +65,12 @@ def test_a_machine_type_replaces_the_inherited_rules_about_types_and_is_no_drift
 def test_a_bad_request_is_refused(asked, message):
     with pytest.raises(InputError, match=message):
         designed(PoolRequest("green", **asked), spec_with())
+
+
+def test_requirements_in_another_order_are_the_same():
+    rules = [rule(ZONE, "b", "a"), rule(FAMILY, "m6i")]
+    assert comparable(spec_with(*rules)) == comparable(spec_with(rules[1], rule(ZONE, "a", "b")))
+    assert comparable(spec_with(*rules)) != comparable(spec_with(rules[0], rule(FAMILY, "m6i", minValues=1)))
 
 
 def test_bounds_may_include_their_value():

@@ -63,9 +63,7 @@ def _largest_first(claims: Sequence[KubeObject]) -> list[KubeObject]:
 
 def _shape(spec: Json, zone: str, model: KubeObject | None, least: Json) -> Shape:
     labels, machine_type = model.labels if model else {}, machine_type_of(spec)
-    keys = {item["key"] for item in requirements(spec)}
-    likely = {key: value for key, value in labels.items() if key in keys or _RESOLVED.match(key)}
-    likely = {key: value for key, value in likely.items() if admits(spec, key, value)}
+    keys, likely = {item["key"] for item in requirements(spec)}, _carried_over(spec, labels)
     # A spot machine may not be had again, and Karpenter then needs all the choice that the pool allows.
     is_scarce = likely.get(_CAPACITY_TYPE) in ("spot", "reserved")
     pins = {key: likely[key] for key in _KEPT if key in likely and not (is_scarce and key == _CAPACITY_TYPE)}
@@ -81,6 +79,11 @@ def _shape(spec: Json, zone: str, model: KubeObject | None, least: Json) -> Shap
         return Shape(pins, custom, _size_of(model), likely, model)
     likely.pop(TYPE_LABEL, None)
     return Shape(pins, custom, least or _size_of(model), likely, None if least else model)
+
+
+def _carried_over(spec: Json, labels: dict[str, str]) -> dict[str, str]:
+    keys = {item["key"] for item in requirements(spec)} | set(filter(_RESOLVED.match, labels))
+    return {key: value for key, value in labels.items() if key in keys and admits(spec, key, value)}
 
 
 def _custom_labels(spec: Json, likely: dict[str, str]) -> dict[str, str]:

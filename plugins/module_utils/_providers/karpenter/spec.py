@@ -80,8 +80,13 @@ def is_static(spec: Json) -> bool:
 
 
 def comparable(spec: Json) -> Json:
-    """The order of requirements means nothing."""
-    return put(spec, REQUIREMENTS, sorted(requirements(spec), key=lambda item: (item["key"], item["operator"])))
+    """With the requirements by key and in words, since their order means nothing."""
+    rules: dict[str, list[str]] = {}
+    for item in requirements(spec):
+        least = f"(at least {item['minValues']})" if "minValues" in item else ""
+        words = (item["operator"], ",".join(sorted(item.get("values") or ())), least)
+        rules.setdefault(item["key"], []).append(" ".join(filter(None, words)))
+    return put(spec, REQUIREMENTS, {key: "; ".join(sorted(own)) for key, own in rules.items()})
 
 
 def designed(request: PoolRequest, base: Json) -> Json:
