@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import base64
-import os
-import tempfile
 from collections.abc import Sequence
-from typing import Any
 from urllib.parse import urlsplit
 
 from ..._errors import InputError
-from ..._files import read_file
 from ..._kube.client import KubeClient
-from ..._kube.connection import Connection, new_configuration, set_bearer_token
+from ..._kube.connection import Connection
 from ..._kube.objects import Node
 from ..._values import Json, parse_choice
+from ..described import token_loader, trusts_only
 from .api import GoogleApi
 from .groups import groups_of
 
@@ -23,23 +20,9 @@ ENDPOINTS = ("auto", "public", "private", "dns")
 
 def described_connection(api: GoogleApi, cluster: Json, choice: str, temp_dir: str) -> Connection:
     address = _address(cluster, parse_choice(choice, ENDPOINTS, "endpoint of gke"))
-    loaded = False
-
-    def load() -> Any:
-        nonlocal loaded
-        configuration = new_configuration()
-        configuration.host = f"https://{address}"
-        if address != _dns(cluster).get("endpoint"):  # That one has a public certificate, which the cluster's CA fails.
-            os.makedirs(temp_dir, 0o700, exist_ok=True)  # The lock's keeper outlives the module and its directory.
-            with tempfile.NamedTemporaryFile("w", dir=temp_dir, suffix=".crt", delete=False) as file:
-                file.write(_authority(cluster))
-            configuration.ssl_ca_cert = file.name
-        # A second load follows a 401, when the token in hand is of no use.
-        set_bearer_token(configuration, api.token(renew=loaded))
-        configuration.refresh_api_key_hook = lambda stale: set_bearer_token(stale, api.token())
-        loaded = True
-        return configuration
-
+    # The DNS name has a public certificate, which the cluster's CA fails.
+    authority = None if address == _dns(cluster).get("endpoint") else _authority(cluster)
+    load = token_loader(f"https://{address}", authority, lambda renew: api.token(renew=renew), temp_dir)
     return Connection(load, f"GKE cluster {api.cluster_name} (endpoint and credentials of gke)", key=api.cluster_path)
 
 
@@ -50,11 +33,8 @@ def check_same_cluster(api: GoogleApi, cluster: Json, kube: KubeClient, nodes: S
         return
     if urlsplit(kube.server).netloc.removesuffix(":443") == _dns(cluster).get("endpoint"):
         return
-    configuration = kube.connection.load()
-    if configuration.verify_ssl and configuration.ssl_ca_cert:
-        trusted = read_file(configuration.ssl_ca_cert, "CA certificate")
-        if trusted.split() == _authority(cluster).encode().split():
-            return
+    if trusts_only(kube, _authority(cluster)):
+        return
     raise InputError(
         f"The cluster at {kube.server} ({kube.connection.origin}) is not GKE cluster {api.cluster_path}: it has none "
         "of that cluster's machines, and neither its CA nor its DNS name. Correct the context or the gke settings, or "
