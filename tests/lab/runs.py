@@ -27,6 +27,7 @@ def environment(home):
         "HOME": str(home),
         "LC_ALL": "C.UTF-8",
         "NO_GCE_CHECK": "true",
+        "AWS_EC2_METADATA_DISABLED": "true",
         "PYTHONUNBUFFERED": "1",
         "PYTHONWARNINGS": "ignore:DSA is deprecated",  # ansible-core 2.19 beside cryptography 51
         "ANSIBLE_NOCOLOR": "1",
