@@ -87,6 +87,18 @@ def of_kubeadm():
     ]
 
 
+def of_eks():
+    """The three add-ons of a new cluster."""
+    return [
+        *_dns(rolling={"maxSurge": "25%", "maxUnavailable": 1}, tolerations=ADD_ONS_ONLY),
+        budget("coredns", max_unavailable=1, namespace=SYSTEM),
+        _agent(
+            "aws-node", "/opt/cni/bin", "/etc/cni/net.d", "/var/log/aws-routed-eni", "/var/run/aws-node", port=61678
+        ),
+        _agent("kube-proxy", "/var/log", "/run/xtables.lock", "/lib/modules"),
+    ]
+
+
 def of_gdc(workers, with_prometheus=False):
     """Early releases ran a lone Prometheus. Every worker has a local volume that nothing has claimed."""
     lone = ("anet-operator", "core-dns-autoscaler", "stackdriver-operator", "stackdriver-metadata-agent-cluster-level")
