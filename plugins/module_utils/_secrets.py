@@ -102,12 +102,13 @@ SEALED = tuple(f"{spec}.config.metadata" for spec in ("spec", "green_spec", "poo
 
 SECRETS: dict[str, Hide] = {
     **dict.fromkeys(("api_key", "gke.access_token"), _whole),
+    **{f"eks.{key}": _whole for key in ("access_key", "secret_key", "session_token")},
     **{f"ovh.{key}": _whole for key in ("application_key", "application_secret", "consumer_key", "client_secret")},
     **dict.fromkeys(("kubeconfig_content", "gke.service_account_contents", "notify.*.url"), _document),
     **dict.fromkeys(("kubeconfig", "client_key", "key_file"), _unless_path),
     **dict.fromkeys(("gdc.admin_kubeconfig", "gke.service_account_file"), _unless_path),
     **dict.fromkeys(("host", "proxy", "gates.*.url", "kops.state", "ovh.endpoint"), _url),
-    **dict.fromkeys(("gke.api_endpoint", "gke.compute_endpoint"), _url),
+    **dict.fromkeys(("gke.api_endpoint", "gke.compute_endpoint", "eks.endpoint_url"), _url),
     **dict.fromkeys(("gates.*.headers", "kops.environment", *SEALED), _values),
     **_openstack("magnum"),
     **_openstack("ovh.openstack"),

@@ -12,6 +12,7 @@ from .base import ManagedNodes, Registration
 from .gdc.registration import GDC
 from .kops.registration import KOPS
 from .gke.registration import GKE
+from .eks.registration import EKS
 from .magnum.registration import MAGNUM
 from .ovh.registration import OVH
 from .kubeadm.registration import KUBEADM

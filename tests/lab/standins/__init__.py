@@ -5,6 +5,7 @@ import importlib
 from lab.standins.base import MachineType, Pool, StandIn
 
 STAND_INS = {
+    "eks": "lab.standins.eks:Eks",
     "gdc": "lab.standins.gdc:Gdc",
     "gke": "lab.standins.gke:Gke",
     "karpenter": "lab.standins.karpenter:Karpenter",
