@@ -14,7 +14,8 @@ description:
     the source file names one. In the host's name, anything but letters, digits, dots, hyphens and underscores becomes
     a hyphen.
   - A detected provider sets C(nodepool_provider) and the group C(PROVIDER_clusters). A context that C(gcloud) has named
-    also sets C(nodepool_gke) to its project, location and cluster.
+    also sets C(nodepool_gke) to its project, location and cluster; one that C(aws) or C(eksctl) has named sets
+    C(nodepool_eks) to its cluster and region.
   - A cluster that cannot be reached is a warning, and still a host.
 extends_documentation_fragment:
   - ansible.builtin.constructed
@@ -90,7 +91,12 @@ from ..module_utils._values import Json, digest, one_line, some
 from ..plugin_utils._discovery import discover
 from ..plugin_utils._untrusted import untrusted
 
-_GCLOUD_CONTEXT = re.compile(r"gke_(?P<project>[^_]+)_(?P<location>[^_]+)_(?P<cluster>[^_]+)")
+# How gcloud, the AWS CLI and eksctl name a context. The groups are options of that provider.
+_NAMED_CONTEXTS = (
+    ("gke", r"gke_(?P<project>[^_]+)_(?P<location>[^_]+)_(?P<cluster>[^_]+)"),
+    ("eks", r"arn:aws[-a-z]*:eks:(?P<region>[-a-z0-9]+):\d+:cluster/(?P<cluster>[-\w]+)"),
+    ("eks", r".+@(?P<cluster>[-\w]+)\.(?P<region>[-a-z0-9]+)\.eksctl\.io"),
+)
 _PATIENCE = 10.0
 _CLUSTERS_AT_ONCE = 16
 
@@ -169,12 +175,12 @@ class InventoryModule(BaseInventoryPlugin, Constructable, Cacheable):
         if "warning" in found:
             self.display.warning(f"Context {one_line(context)} gave no pools: {found['warning']}")
         if self.get_option("detect_provider"):
-            named = _GCLOUD_CONTEXT.fullmatch(context)
-            if provider := found.get("provider") or (named and "gke"):
+            named = {name: match for name, form in _NAMED_CONTEXTS if (match := re.fullmatch(form, context))}
+            if provider := found.get("provider") or next(iter(named), None):
                 variables["nodepool_provider"] = provider
                 groups.append(f"{provider}_clusters")
-            if named and provider == "gke":
-                variables["nodepool_gke"] = named.groupdict()
+            if provider in named:
+                variables[f"nodepool_{provider}"] = named[provider].groupdict()
             if "external" in found:
                 variables["nodepool_external"] = found["external"]
         self._add(host, variables, groups)

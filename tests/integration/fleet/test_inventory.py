@@ -88,6 +88,16 @@ def test_a_kubeconfig_from_the_environment_is_left_to_it(lab, tmp_path):
     assert inventory["_meta"]["hostvars"] == {"lab": {"nodepool_context": "lab"}}
 
 
+def test_a_context_that_aws_or_eksctl_has_named_locates_its_cluster(lab, tmp_path):
+    lab.machines.add("node", {"eks.amazonaws.com/nodegroup": "web"})
+    contexts = {"arn:aws:eks:eu-west-1:111122223333:cluster/shop": True, "ana@blog.us-east-2.eksctl.io": False}
+
+    inventory, _ = listed(write_source(lab, tmp_path, contexts))
+
+    found = [inventory["_meta"]["hostvars"][host]["nodepool_eks"] for host in inventory["eks_clusters"]["hosts"]]
+    assert found == [{"cluster": "shop", "region": "eu-west-1"}, {"cluster": "blog", "region": "us-east-2"}]
+
+
 def test_external_pools_are_named_by_one_label_and_never_by_a_guess(lab, tmp_path):
     with stand_in("external", lab) as cloud:
         (node,) = cloud.seed_pool("web", 1, labels={"node-pool": "front"})
