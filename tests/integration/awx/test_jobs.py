@@ -229,6 +229,16 @@ def test_the_built_in_gce_credential(lab, awx):
 
 
 @pytest.mark.slow
+def test_the_built_in_aws_credential(lab, awx):
+    with stand_in("eks", lab) as eks:
+        eks.seed_pool("small", 1)
+        keys = eks.variables()["nodepool_eks"]
+        inputs = {"username": keys["access_key"], "password": keys["secret_key"], "security_token": "a-session"}
+        hosts = shop(eks, nodepool_eks=eks.settings())
+        assert pools_in(Job(lab, awx, awx.named("status"), hosts, kubeconfig(lab) | {"aws": inputs})) == ["small"]
+
+
+@pytest.mark.slow
 def test_the_built_in_openstack_credential(lab, awx):
     with stand_in("magnum", lab) as magnum:
         magnum.seed_pool("small", 1)
