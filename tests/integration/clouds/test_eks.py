@@ -187,6 +187,13 @@ def test_a_freeze_does_not_undo_a_growth_that_comes_with_it(lab, eks, connect):
     assert (eks.sizes("small"), ended(lab)) == ((2, 2, 2), [])
 
 
+def test_a_plan_counts_on_an_autoscaler_only_if_one_runs(lab, eks, connect):
+    assert not connect(eks).provider.counts_on_autoscaler
+    metadata = {"name": "cluster-autoscaler-status", "namespace": "kube-system"}
+    lab.api.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})
+    assert connect(eks).provider.counts_on_autoscaler
+
+
 def test_an_empty_group_is_frozen_and_thawed_though_its_maximum_cannot_be_zero(eks, connect):
     eks.seed_pool("small", 0, autoscaling=(0, 4))
     caller = connect(eks)

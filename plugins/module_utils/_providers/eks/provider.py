@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from ..._errors import InputError, NodePoolError
 from ..._findings import Finding, refuse_blockers
+from ..._kube.client import ApiError
 from ..._kube.objects import Node
 from ..._values import Json, count, some
 from ..base import (
@@ -57,6 +59,17 @@ class EksProvider(Provider):
         self.kube = context.connect(
             None if context.cluster_is_named else described_connection(aws, self._cluster, context.temp_dir)
         )
+
+    @cached_property
+    def counts_on_autoscaler(self) -> bool:  # type: ignore[override]
+        """EKS runs none, so limits that differ prove nothing. The cluster-autoscaler keeps a status there."""
+        try:
+            path, name = "/api/v1/namespaces/kube-system/configmaps", "cluster-autoscaler-status"
+            return bool(self.kube.items(path, fieldSelector=f"metadata.name={name}"))
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return False
 
     def pools(self, nodes: Sequence[Node]) -> dict[str, Pool]:
         self._look(nodes)
