@@ -116,6 +116,8 @@ class _Decider:
         if self.memory.returns[status.id] >= MAX_RETURNS:
             reason = f"new pods of {status.id} keep landing on cordoned nodes; narrow its tolerations or nodeName"
             self.wait(WaitState.HOPELESS, reason, *attached)
+        elif (pull := self.memory.awaited_images.get(status.id)) and any(pod.ready for pod in attached):
+            self.wait(pull.state, pull.reason, *attached)
         elif item.tier is Tier.GAP and (reason := self._why_no_gap_yet(status)):
             self.wait(WaitState.QUEUED, f"{status.id} has its gap {reason}", *attached)
         elif item.tier > self.tier and item.tier is not Tier.GAP:

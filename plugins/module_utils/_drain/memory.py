@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from .._kube.objects import Pod
 from .._kube.snapshot import SCALED_KINDS, Snapshot, Workload, WorkloadId
@@ -14,6 +15,9 @@ from .._workloads.classify import ignores
 from .._workloads.timing import start_seconds
 from .answers import Refusal
 from .app_memory import AppMemory
+
+if TYPE_CHECKING:
+    from .moves import Wait
 
 
 @dataclass
@@ -56,6 +60,8 @@ class Memory:
     verified: set[WorkloadId] = field(default_factory=set)
     parked: set[WorkloadId] = field(default_factory=set)
     """Workloads with a pod that can start again only when its node is back."""
+    awaited_images: dict[WorkloadId, Wait] = field(default_factory=dict)
+    """Workloads that stay until the nodes have their images."""
     apps: AppMemory = field(default_factory=AppMemory)
 
     def observe(self, snapshot: Snapshot, nodes: Collection[str], now: float) -> None:
