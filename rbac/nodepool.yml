@@ -165,7 +165,7 @@ rules:
     resources: [replicasets/finalizers]
     verbs: [update]
 ---
-# Only for the plan's dry runs of new pods. RBAC cannot limit a right to dry runs, so this lets its holder run any pod.
+# Only for the plan's dry runs of new pods, and for pulling images ahead. It lets its holder run any pod.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -28,6 +28,7 @@ class Lab:
         self.start_seconds, self.stop_seconds, self.detach_seconds = self._delays
         self.errors = []  # from the lab's own threads
         self.stand_ins = []
+        self.registry = {}  # name: kubelets.Image, for those that are slow to pull or cannot be
         self._runs = []
         self._cleanup = contextlib.ExitStack()
 
@@ -78,6 +79,7 @@ class Lab:
         self.control_plane.revive()
         self.machines.reset()
         self.volumes.reset()
+        self.registry.clear()
         self._sweeper.sweep()
         self.pod_mirror.catch_up()
         self.referee.reset()

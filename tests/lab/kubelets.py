@@ -28,6 +28,16 @@ class Life:
     reported: tuple | None = None
 
 
+@dataclass
+class Image:
+    """How its pull goes on the nodes where the rule `on` holds. Any other pull takes no time."""
+
+    seconds: float = 0.0
+    error: str = ""
+    on: str = "true"
+    began: dict = field(default_factory=dict)  # node: time.monotonic()
+
+
 class Kubelets:
     def __init__(self, lab):
         self._lab, self._api = lab, lab.api
@@ -72,6 +82,8 @@ class Kubelets:
             self._run_pod(pod, life, machine)
 
     def _run_pod(self, pod, life, machine):
+        if life.mounted_at is None and not self._pull(pod, life, machine):
+            return
         if life.mounted_at is None and self._lab.volumes.attach(pod):
             life.mounted_at = time.monotonic()
         if life.mounted_at is None:
@@ -88,6 +100,24 @@ class Kubelets:
         # A short start is not worth a write of its own.
         if state != "ContainerCreating" or next_change > 1 or life.mounted_at is None:
             self._report(pod, life, machine, state)
+
+    def _pull(self, pod, life, machine):
+        """Return whether its containers can start. A kubelet reports nothing until it has tried them all."""
+        containers, now = pod["spec"]["containers"], time.monotonic()
+        images = {spec["name"]: self._lab.registry.get(spec["image"]) for spec in containers}
+        images = {name: image for name, image in images.items() if image and _applies(image.on, machine)}
+        if any(image.began.setdefault(machine.name, now) + image.seconds > now for image in images.values()):
+            self._wake_in(0.1, pod, life)
+            return False
+        errors = {name: image.error for name, image in images.items() if image.error}
+        if not errors and not any(spec.get("command", [""])[0].startswith("/dev/null/") for spec in containers):
+            return True
+        statuses = [_unstarted_status(spec, errors.get(spec["name"])) for spec in containers]
+        if life.reported != statuses:
+            self._write(pod, {"phase": "Pending" if errors else "Failed", "containerStatuses": statuses})
+            life.reported = statuses
+        self._wake_in(0.3, pod, life)
+        return False
 
     def _stop_pod(self, pod, life, machine):
         metadata = pod["metadata"]
@@ -192,3 +222,11 @@ def _container_status(pod, spec, life, state):
             "terminated": {"reason": reason, "exitCode": 137 if reason == "OOMKilled" else 1, **times}
         }
     return status
+
+
+def _unstarted_status(spec, error):
+    """As containerd's kubelet has it, of a container with no image or with no such command."""
+    status = {"name": spec["name"], "image": spec["image"], "restartCount": 0, "ready": False}
+    if error:
+        return status | {"imageID": "", "state": {"waiting": {"reason": "ErrImagePull", "message": error}}}
+    return status | {"imageID": "sha256:0", "state": {"terminated": {"reason": "StartError", "exitCode": 128}}}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from lab.api import unless_gone
 from lab.binaries import KUBERNETES_VERSION
+from lab.manifests import IMAGE
 from lab.objects import HOSTNAME, ZONE, is_ready, merged, timestamp
 from lab.waiting import wait_for
 
@@ -80,6 +81,7 @@ class Machines:
                     {"type": "Hostname", "address": name},
                 ],
                 "nodeInfo": {"kubeletVersion": version, "architecture": arch, "operatingSystem": "linux"},
+                "images": [{"names": [IMAGE], "sizeBytes": 2**24 + sum(arch.encode())}],
                 "conditions": [ready_condition("True" if ready else "False")],
             },
         }

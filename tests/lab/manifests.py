@@ -6,6 +6,7 @@ pass their other keywords on to `pod_template`.
 
 from lab.objects import HOSTNAME, ZONE, merged
 
+IMAGE = "lab.test/app:1"  # Every node has it from the start.
 CSI_DRIVER = "csi.lab.test"
 BEHAVIOURS = {
     "start_seconds",
@@ -43,7 +44,7 @@ def pod_template(
     annotations=None,
     cpu="50m",
     memory="32Mi",
-    image="lab.test/app:1",
+    image=IMAGE,
     probe=True,
     node=None,
     node_selector=None,

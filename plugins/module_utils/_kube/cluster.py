@@ -12,7 +12,8 @@ from .._errors import NodePoolError, ReportedError
 from .._values import Json
 from .client import ApiError, KubeClient
 from .google_disks import is_google_disk
-from .kinds import API_SERVICES, REPLICA_SETS, STORAGE_CLASSES, VOLUMES, Kind
+from .images import sizes_by_name
+from .kinds import API_SERVICES, NODES, REPLICA_SETS, STORAGE_CLASSES, VOLUMES, Kind
 from .objects import KubeObject
 from .snapshot import Snapshot
 
@@ -194,7 +195,8 @@ def _is_older(first: KubeObject, second: KubeObject) -> bool:
 def _view(kind: Kind[Any], raw: Json) -> Any:
     """Without the bulky parts that nothing reads."""
     raw["metadata"].pop("managedFields", None)
-    (raw.get("status") or {}).pop("images", None)
+    if (images := (raw.get("status") or {}).pop("images", None)) and kind is NODES:
+        raw["status"]["imageSizes"] = sizes_by_name(images)
     if kind is REPLICA_SETS and not raw["spec"].get("replicas"):
         raw["spec"].pop("template", None)
     return kind.view(raw)

@@ -12,6 +12,9 @@ from .._values import Json, parse_time
 
 PREFIX = "nodepool.bluegreen/"
 DETACHED_ANNOTATION = PREFIX + "detached"
+PULLER_LABEL = PREFIX + "puller"
+NO_COMMAND = ["/dev/null/only-pulling"]
+"""No image can supply it: the runtime mounts /dev, where null is no directory."""
 TEMPLATE_HASH = "pod-template-hash"
 ROLLOUT = "Rollout"
 ZONE_LABEL = "topology.kubernetes.io/zone"
@@ -115,12 +118,21 @@ class Node(KubeObject):
         return self.labels.get(ZONE_LABEL)
 
     @property
+    def architecture(self) -> str | None:
+        return self.labels.get("kubernetes.io/arch")
+
+    @property
     def provider_id(self) -> str:
         return str(self.spec.get("providerID", ""))
 
     @property
     def addresses(self) -> list[str]:
         return [item["address"] for item in self.status.get("addresses") or () if item["type"] == "InternalIP"]
+
+    @property
+    def image_sizes(self) -> dict[str, int]:
+        """Bytes by name, of the images that it lists."""
+        return self.status.get("imageSizes") or {}
 
     @property
     def kubelet_version(self) -> str:
@@ -157,7 +169,11 @@ class Pod(KubeObject):
         super().__init__(raw)
         self.node: str = self.spec.get("nodeName", "")
         self.phase: str = self.status.get("phase", "Pending")
-        self.finished = self.phase in ("Succeeded", "Failed")
+        self.is_puller = PULLER_LABEL in self.labels and any(
+            item.get("command") == NO_COMMAND for item in self.containers
+        )
+        # A puller will never run, so nothing counts it, moves it or waits for it.
+        self.finished = self.phase in ("Succeeded", "Failed") or self.is_puller
         self.ready = self.is_true("Ready") and not self.finished
         self.mirror = "kubernetes.io/config.mirror" in self.annotations
         self.ends_by_itself = self.spec.get("restartPolicy", "Always") != "Always"

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Collection
+from contextlib import closing
+from dataclasses import replace
 
 from .._drain.loop import Drain, DrainResult, Selection
 from .._drain.marks import Marker
@@ -18,6 +20,7 @@ from .._plan.longhorn import REPLICAS
 from .._session import Session
 from .._values import count, format_duration, some
 from .._workloads.policy import Policy
+from .pull import ImagePulls
 from .replicas import move_replicas
 
 
@@ -52,8 +55,16 @@ def drain_nodes(
             once_closed()
 
     before = None if soak_follows else Baseline.take(cluster.snapshot(), time.time())
-    drain = Drain(cluster, select, policy, marker, deadline, memory, on_pass, part)
-    result = drain.run(canary, replicas_first if has_replicas and not part.is_trial else once_closed)
+    pulls = ImagePulls(cluster, select, replace(policy, resident=policy.resident | part.staying), memory)
+
+    def each_pass(snapshot: Snapshot) -> str | None:
+        pause = on_pass(snapshot)
+        pulls.step(snapshot)
+        return pause
+
+    with closing(pulls):
+        drain = Drain(cluster, select, policy, marker, deadline, memory, each_pass, part)
+        result = drain.run(canary, replicas_first if has_replicas and not part.is_trial else once_closed)
     moved = set(result.moved) - memory.parked - policy.floors.keys()
     while before and (dark := [item for item in dark_services(cluster.snapshot(), before) if item[1] <= moved]):
         deadline.waiting(some((service_trouble(*item).text for item in dark), 3))

@@ -103,6 +103,7 @@ def creation_findings(session: Session, plan: Plan, snapshot: Snapshot) -> list[
     if unasked := [identity.key for identity in answers if identity.namespace in denied]:
         cause = (
             f"These credentials may not create pods, so the plan cannot tell whether {some(unasked)} would be admitted."
+            " Nor can the drain pull images ahead."
         )
         findings.append(Finding("warning", "not_rehearsed", "Credentials", cause, "Bind bluegreen-nodepool-rehearsal."))
     return list(map(session.consents.applied_to, findings))

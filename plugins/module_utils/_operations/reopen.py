@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable
 from .._drain.detach import reattach_all
 from .._drain.loop import Selection
 from .._drain.marks import Mark, Marker
+from .._drain.puller import pullers, remove_pullers
 from .._kube import kinds
 from .._kube.cluster import Cluster
 from .._kube.snapshot import Snapshot, Workload
@@ -30,6 +31,7 @@ def reopen_nodes(
     while closed and any(map(_is_between_nodes, _scaled(snapshot))) and time.monotonic() < end:
         cluster.kube.run.sleep(0.3)
         snapshot = cluster.read_afresh(kinds.WORKLOAD_KINDS)
+    remove_pullers(cluster.kube, pullers(snapshot))
     marker.apply(select(snapshot), lift=marks)
     reattach_all(cluster, snapshot, except_on=still_draining)
     withdraw_evictions(cluster, snapshot, select)

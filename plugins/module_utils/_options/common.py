@@ -162,6 +162,12 @@ DRAIN: Spec = {
         "How many nodes are emptied at a time, or V(0) for all. All are cordoned first either way.", "int", default=0
     ),
     "batch_pause": option("A pause between two batches.", default="0"),
+    "pull_nodes": option(
+        "The most nodes onto which the images of a pod that gets no successor are pulled before it is evicted, or V(0)"
+        " to pull none.",
+        "int",
+        default=20,
+    ),
     "taint_first": option(
         "Taint the nodes, and cordon each only once it is empty or one of its pods is refused. For load balancers that"
         " drop a cordoned node.",

@@ -62,6 +62,7 @@ def _policy(options: Options) -> Policy:
         balancer_delay=options.duration("balancer_delay"),
         balancer_drain=options.duration("balancer_drain"),
         endpoint_drain=options.duration("endpoint_drain"),
+        pull_nodes=options.at_least("pull_nodes", 0),
         own_pod=_own_pod(),
     )
 

@@ -120,6 +120,8 @@ class Plan:
     """For `Policy.foreign`."""
     machines_end: bool = False
     """For `Policy.machines_end`."""
+    destination: frozenset[str] = frozenset()
+    """For `Policy.destination`."""
     moves: list[Move] = field(default_factory=list)
     repins: list[Repin] = field(default_factory=list)
     """The edits to make before the drain; empty unless the scenario asks for them."""
@@ -135,7 +137,7 @@ class Plan:
     def applied_to(self, policy: Policy) -> Policy:
         """The policy under which the drain does what this plan says."""
         repinned = frozenset(repin.workload for repin in self.repins)
-        policy = replace(policy, machines_end=self.machines_end)
+        policy = replace(policy, machines_end=self.machines_end, destination=self.destination)
         return replace(policy, no_surge=self.no_surge, floors=self.floors, foreign=self.foreign, repinned=repinned)
 
 

@@ -60,6 +60,7 @@ def make_plan(scenario: Scenario) -> Plan:
         floors={item: left for item, left in stranded.items() if policy.consents.allow("unschedulable", item.key)},
         foreign=policy.foreign,
         machines_end=scenario.removal is not None,
+        destination=scenario.destination,
         repins=pins.repins,
         before=loads_before(scenario),
         after=outcome.after,

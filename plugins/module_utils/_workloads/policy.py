@@ -78,6 +78,10 @@ class Policy:
     balancer_drain: float = 60.0
     endpoint_drain: float = 5.0
     """How long a detached pod with no preStop hook is out of its Services before it is evicted."""
+    pull_nodes: int = 20
+    """The most nodes onto which one pod's images are pulled ahead."""
+    destination: frozenset[str] = frozenset()
+    """The names of the nodes that are meant to take the pods, if any are."""
     no_surge: Mapping[WorkloadId, str] = field(default_factory=dict)
     """Workloads whose successor the plan found no room for beside the old pod, and why."""
     floors: Mapping[WorkloadId, int] = field(default_factory=dict)

@@ -9,7 +9,7 @@ import yaml
 from lab.manifests import budget, daemonset, deployment, pod, statefulset
 from lab.objects import HOSTNAME, is_serving, merged
 from lab.proxy import FaultProxy, refusal
-from lab.runs import ROOT
+from lab.roles import grant
 
 ON_BLUE = {"nodepool": "small"}
 SHOW_STATS = {"ANSIBLE_SHOW_CUSTOM_STATS": "1"}
@@ -22,16 +22,6 @@ def codes(plan, verdict):
 def plan_task(**options):
     """A blocked plan does not end the play."""
     return {"bluegreen.nodepool.migration": {"phase": "plan", "use_variables": True, **options}, "failed_when": False}
-
-
-def grant(lab, user, *cluster_roles):
-    """Bind the shipped roles, and return the user's kubeconfig."""
-    lab.apply(*yaml.safe_load_all((ROOT / "rbac/nodepool.yml").read_text()))
-    for kind, role in [("Role", "bluegreen-nodepool"), *(("ClusterRole", name) for name in cluster_roles)]:
-        binding = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": f"{kind}Binding"}
-        binding["metadata"] = {"name": f"{user}-{role}"} | ({"namespace": "kube-system"} if kind == "Role" else {})
-        lab.apply(binding | {"roleRef": {"kind": kind, "name": role}, "subjects": [{"kind": "User", "name": user}]})
-    return str(lab.write_kubeconfig(user))
 
 
 def template_of(lab, name, kind="deployments"):
