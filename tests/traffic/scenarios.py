@@ -66,10 +66,10 @@ def no_pod_wait(lab, provider):
     return GREEN
 
 
-def kubectl(lab, provider):
+def kubectl(lab, provider, nodes=NODES, taints=()):
     """The recipe in GKE's guide to changing machine type: cordon every node, drain each in turn, delete the pool."""
     blue = provider.pools()[BLUE].nodes
-    provider.seed_pool(GREEN, NODES, provider.large)
+    provider.seed_pool(GREEN, nodes, provider.large, taints=taints)
     for node in blue:
         lab.kubectl("cordon", node, check=True)
     for node in blue:
@@ -90,7 +90,7 @@ def measure(replace_pool, app_names, provider_name):
         provider.seed_pool(BLUE, NODES)
         fronts = stack.enter_context(PodBalancer(lab, targeted)).addresses if targeted else {}
         lab.apply(*workloads)
-        targets = {name: balancer.start(lab, name) if name == "ingress" else _service(lab, name) for name in http}
+        targets = {name: balancer.start(lab, name) if name == "ingress" else address_of(lab, name) for name in http}
         targets |= fronts
         lab.wait_for(lambda: all(map(answers, targets.values())), "every app to answer")
         redis = RedisLoad(form_redis_cluster(lab)) if "redis" in app_names else contextlib.nullcontext()
@@ -111,7 +111,7 @@ def reach_services(lab):
     subprocess.run(["ip", "route", "replace", SERVICE_NETWORK, "via", edge.address], check=True)
 
 
-def _service(lab, name):
+def address_of(lab, name):
     spec = lab.api.get("services", name)["spec"]
     return spec["clusterIP"], spec["ports"][0]["port"]
 
@@ -129,4 +129,4 @@ def form_redis_cluster(lab):
         return ("".join(reports).count("cluster_state:ok"), "".join(reports).count("master_link_status:up")) == (6, 3)
 
     lab.wait_for(is_whole, "the Redis replicas to sync")
-    return _service(lab, "redis")
+    return address_of(lab, "redis")

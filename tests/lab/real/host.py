@@ -12,6 +12,7 @@ from lab.real.sandbox import BRIDGE, GATEWAY
 from lab.waiting import wait_for
 
 POD_NETWORK = "10.128.0.0/16"
+REGISTRY = f"{GATEWAY}:5000"
 CRI_SOCKET = "unix:///run/containerd/containerd.sock"
 ENVIRONMENT = {"PATH": "/usr/local/sbin:/usr/sbin:/usr/bin", "HOME": "/var/tmp", "GOGC": "200"}
 CONTAINERD = f"""
@@ -22,6 +23,7 @@ sandbox_image = "{images.PAUSE}"
 restrict_oom_score_adj = true
 disable_apparmor = true
 cni = {{ bin_dir = "/usr/lib/cni", conf_dir = "/etc/cni/net.d" }}
+registry = {{ mirrors = {{ "{REGISTRY}" = {{ endpoint = ["http://{REGISTRY}"] }} }} }}
 """
 # What any kubelet on a host needs, however it is started.
 KUBELET_SETTINGS = {

@@ -22,6 +22,7 @@ PROGRAMS = [
     "/usr/bin/redis-cli",
 ]
 UNNEEDED = re.compile(r"/(bitcode|llvmjit.*|tests?|config-3[^/]*|man|pip|setuptools)(/|$)")
+ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine())
 IDLE = ["sh", "-c", "trap exit TERM; sleep 1000000 & wait"]
 
 
@@ -29,16 +30,15 @@ def write_archive(path, more=()):
     """Write the images in the form that `ctr images import` reads. `more` are files and directories to add."""
     layer = _layer([*map(Path, more)])
     rootfs = {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]}
-    architecture = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
     with tarfile.open(path, "w") as archive:
-        _add(archive, "layer.tar", layer)
+        add_file(archive, "layer.tar", layer)
         manifest = []
         for number, (name, settings) in enumerate(SETTINGS.items()):
             config = {"Env": ["PATH=/bin:/usr/bin:/usr/sbin"], "Cmd": IDLE, **settings}
-            image = {"os": "linux", "architecture": architecture, "rootfs": rootfs, "config": config}
-            _add(archive, f"{number}.json", json.dumps(image).encode())
+            image = {"os": "linux", "architecture": ARCHITECTURE, "rootfs": rootfs, "config": config}
+            add_file(archive, f"{number}.json", json.dumps(image).encode())
             manifest.append({"Config": f"{number}.json", "RepoTags": [name], "Layers": ["layer.tar"]})
-        _add(archive, "manifest.json", json.dumps(manifest).encode())
+        add_file(archive, "manifest.json", json.dumps(manifest).encode())
     return path
 
 
@@ -57,14 +57,14 @@ def _layer(more):
             link = tarfile.TarInfo(f"bin/{applet}")
             link.type, link.linkname = tarfile.SYMTYPE, "busybox"
             layer.addfile(link)
-        _add(layer, "etc/passwd", b"root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n")
-        _add(layer, "etc/group", b"root:x:0:\nnogroup:x:65534:\n")
+        add_file(layer, "etc/passwd", b"root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n")
+        add_file(layer, "etc/group", b"root:x:0:\nnogroup:x:65534:\n")
         for directory in ("tmp", "var/lib/nginx"):
-            _add(layer, f"{directory}/.keep", b"")
+            add_file(layer, f"{directory}/.keep", b"")
     return buffer.getvalue()
 
 
-def _add(archive, name, content):
+def add_file(archive, name, content):
     entry = tarfile.TarInfo(name)
     entry.size = len(content)
     archive.addfile(entry, io.BytesIO(content))
