@@ -96,7 +96,8 @@ class _Handler(BaseHTTPRequestHandler):
     def _serve(self):
         data = self.rfile.read(int(self.headers.get("Content-Length") or 0))
         reply = self.server.answer(Request(self.command, self.path, self.headers, data))
-        body = b"" if reply.body is None else json.dumps(reply.body).encode()
+        body = b"" if reply.body is None else reply.body
+        body = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(reply.status)
         for name, value in {"Content-Type": "application/json", "Content-Length": len(body), **reply.headers}.items():
             self.send_header(name, str(value))

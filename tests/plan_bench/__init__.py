@@ -1,0 +1,1 @@
+"""What the plan costs on large clusters."""
