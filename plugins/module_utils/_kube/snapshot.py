@@ -79,6 +79,7 @@ class Snapshot:
         self.unreadable = unreadable or {}
         """The custom kinds that look empty but may not be, each with a clause that says why."""
         self._owners: dict[tuple[object, ...], tuple[WorkloadId, Controller | None]] = {}
+        self._behind: dict[str, dict[str, list[Workload]]] = {}
 
     @classmethod
     def of(cls, objects: Mapping[Kind[Any], Iterable[KubeObject]]) -> Snapshot:
@@ -206,7 +207,10 @@ class Snapshot:
         return SelectorIndex((budget.namespace, budget.selector, budget) for budget in self.all(kinds.BUDGETS))
 
     def budgets_of(self, pod: Pod) -> list[Budget]:
-        return self._budgets.matching(pod.namespace, pod.labels)
+        return self.budgets_matching(pod.namespace, pod.labels)
+
+    def budgets_matching(self, namespace: str, labels: Mapping[str, str]) -> list[Budget]:
+        return self._budgets.matching(namespace, labels)
 
     @cached_property
     def _services(self) -> SelectorIndex[Service]:
@@ -217,6 +221,19 @@ class Snapshot:
 
     def services_matching(self, namespace: str, labels: Mapping[str, str]) -> list[Service]:
         return self._services.matching(namespace, labels)
+
+    def workloads_behind(self, service: Service) -> list[Workload]:
+        """With pods just now or not."""
+        if service.namespace not in self._behind:
+            found = defaultdict(list)
+            for workload in self.workloads_in(service.namespace):
+                labels = [pod.labels for pod in workload.pods]
+                if workload.owner and not labels:
+                    labels = [at(workload.owner.template, "metadata.labels") or {}]
+                for key in {item.key for own in labels for item in self.services_matching(service.namespace, own)}:
+                    found[key].append(workload)
+            self._behind[service.namespace] = found
+        return self._behind[service.namespace].get(service.key, [])
 
     @cached_property
     def pod_targeted_services(self) -> set[str]:
@@ -278,3 +295,12 @@ class Snapshot:
             selectors = (holder.get("podSelector") for holder in (policy.spec, *peers))
             found += [(policy, selector) for selector in selectors if selector]
         return found
+
+    @cached_property
+    def _policy_index(self) -> SelectorIndex[str]:
+        distinct = {repr(selector): selector for _unused, selector in self.policy_selectors}
+        return SelectorIndex(("", selector, text) for text, selector in distinct.items())
+
+    def policies_tell_apart(self, first: Mapping[str, str], second: Mapping[str, str]) -> bool:
+        """In any namespace, since a policy's peers may be in any."""
+        return {*self._policy_index.matching("", first)} != {*self._policy_index.matching("", second)}

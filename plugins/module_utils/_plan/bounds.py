@@ -22,6 +22,7 @@ class Bounds:
         self._with_ports = [(item, own) for own, group in self._groups.items() for item in group if item.ports]
         self._sizes: dict[Candidates, dict[str, Counter[int]]] = {}
         self._shortages: dict[tuple[Candidates, str], str] = {}
+        self._volume_shortages: dict[tuple[Candidates, str], str] = {}
 
     def shortage(self, demand: Demand) -> Refusal | None:
         """Proof that the pods confined to this pod's nodes cannot all fit."""
@@ -42,9 +43,9 @@ class Bounds:
 
     def _other_shortage(self, demand: Demand, own: Candidates) -> Refusal | None:
         for driver in {driver for driver, _unused in demand.attachments}:
-            volumes = {item for other in self._confined(own) for item in other.attachments if item[0] == driver}
-            if len(volumes) > (left := sum(max(0, slot.attachments_left(driver)) for slot in own.slots)):
-                detail = f"{len(volumes)} volumes of {driver} must move, and the nodes can attach {left} more"
+            if (own, driver) not in self._volume_shortages:
+                self._volume_shortages[own, driver] = self._volume_shortage(driver, own)
+            if detail := self._volume_shortages[own, driver]:
                 return Refusal("volume_limit", detail, driver)
         for resource in demand.requests:
             if (own, resource) not in self._shortages:
@@ -74,6 +75,12 @@ class Bounds:
             if theirs.slots and theirs.members <= own.members
             for item in group
         ]
+
+    def _volume_shortage(self, driver: str, own: Candidates) -> str:
+        volumes = {item for other in self._confined(own) for item in other.attachments if item[0] == driver}
+        left = sum(max(0, slot.attachments_left(driver)) for slot in own.slots)
+        detail = f"{len(volumes)} volumes of {driver} must move, and the nodes can attach {left} more"
+        return detail if len(volumes) > left else ""
 
     def _shortage_of(self, resource: str, own: Candidates) -> str:
         if not all(slot.knows(resource) for slot in own.slots):

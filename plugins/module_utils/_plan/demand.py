@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 from .._kube import kinds
 from .._kube.objects import TEMPLATE_HASH, KubeObject, Pod
@@ -22,38 +23,47 @@ _REVISION = "deployment.kubernetes.io/revision"
 _REVISION_HASH = "controller-revision-hash"
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Demand:
+    """A plan holds three for each pod, so it has slots."""
+
     workload: str
     namespace: str
     labels: dict[str, str]
     spec: Json
     volumes: tuple[KubeObject, ...] = ()
     terminating: bool = False
+    ports: list[Port] = field(init=False)
+    attachments: list[tuple[str, str]] = field(init=False)
+    """The driver and name of each CSI volume."""
+    minds_other_pods: bool = field(init=False)
+    _requests: Resources | None = field(init=False, default=None)
+    _node_rules: str = field(init=False, default="")
 
-    @cached_property
+    def __post_init__(self) -> None:
+        self.workload = sys.intern(self.workload)
+        self.ports = self._host_ports()
+        self.attachments = [(item.spec["csi"]["driver"], item.name) for item in self.volumes if "csi" in item.spec]
+        self.minds_other_pods = bool(self.spreads or self.required("podAffinity") or self.required("podAntiAffinity"))
+
+    @property
     def requests(self) -> Resources:
-        return {**pod_resources(self.spec), "pods": ONE}
+        self._requests = self._requests or _with_one_pod(*pod_resources(self.spec).items())
+        return self._requests
 
-    @cached_property
-    def ports(self) -> list[Port]:
+    def _host_ports(self) -> list[Port]:
         sidecars = (item for item in self.spec.get("initContainers") or () if item.get("restartPolicy") == "Always")
-        field = "containerPort" if self.spec.get("hostNetwork") else "hostPort"
+        number = "containerPort" if self.spec.get("hostNetwork") else "hostPort"
         return [
             (
                 port.get("protocol", "TCP"),
-                port[field],
+                port[number],
                 "" if port.get("hostIP") == "0.0.0.0" else port.get("hostIP", ""),
             )
             for container in (*sidecars, *(self.spec.get("containers") or ()))
             for port in container.get("ports") or ()
-            if port.get(field)
+            if port.get(number)
         ]
-
-    @cached_property
-    def attachments(self) -> list[tuple[str, str]]:
-        """The driver and name of each CSI volume."""
-        return [(volume.spec["csi"]["driver"], volume.name) for volume in self.volumes if "csi" in volume.spec]
 
     @property
     def priority(self) -> int:
@@ -68,15 +78,18 @@ class Demand:
         constraints = self.spec.get("topologySpreadConstraints") or ()
         return [item for item in constraints if item.get("whenUnsatisfiable") == "DoNotSchedule"]
 
-    @cached_property
-    def minds_other_pods(self) -> bool:
-        return bool(self.spreads or self.required("podAffinity") or self.required("podAntiAffinity"))
-
-    @cached_property
+    @property
     def node_rules(self) -> str:
         """Equal for pods whose selectors and tolerations admit the same nodes."""
-        spec = self.spec
-        return json.dumps([spec.get("nodeSelector"), node_terms(spec), spec.get("tolerations")])
+        if not self._node_rules:
+            rules = [self.spec.get("nodeSelector"), node_terms(self.spec), self.spec.get("tolerations")]
+            self._node_rules = sys.intern(json.dumps(rules))
+        return self._node_rules
+
+
+@lru_cache(maxsize=4096)
+def _with_one_pod(*requests: tuple[str, int]) -> Resources:
+    return {**dict(requests), "pods": ONE}
 
 
 def node_terms(spec: Json) -> list[Json] | None:
@@ -94,7 +107,7 @@ def _volumes(pod: Pod, snapshot: Snapshot) -> tuple[KubeObject, ...]:
 
 def _at_least(spec: Json, others: Iterable[Json]) -> Json:
     """With each container's requests raised to those of its namesakes among `others`."""
-    own = {item["name"]: item for field in _CONTAINERS for item in spec.get(field) or ()}
+    own = {item["name"]: item for key in _CONTAINERS for item in spec.get(key) or ()}
     differing = [
         item for item in others if item["name"] in own and item["resources"] != own[item["name"]].get("resources")
     ]
@@ -102,7 +115,7 @@ def _at_least(spec: Json, others: Iterable[Json]) -> Json:
         mine, theirs = (pod_resources({"containers": [item]}) for item in (own[other["name"]], other))
         larger = {name: f"{amount}m" for name, amount in theirs.items() if amount > mine.get(name, 0)}
         own[other["name"]] = merged(own[other["name"]], {"resources": {"requests": larger}})
-    raised = {field: [own[item["name"]] for item in spec.get(field) or ()] for field in _CONTAINERS if differing}
+    raised = {key: [own[item["name"]] for item in spec.get(key) or ()] for key in _CONTAINERS if differing}
     return {**spec, **raised} if raised else spec
 
 
@@ -122,9 +135,7 @@ def _before_any_resize(pod: Pod, written: Json) -> Json:
     """A resize counts as a generation, and leaves the template alone. The vertical autoscaler sizes new pods too."""
     if pod.metadata.get("generation", 1) == 1 or "vpaObservedContainers" in pod.annotations:
         return pod.spec
-    return _at_least(
-        pod.spec, (item for field in _CONTAINERS for item in written.get(field) or () if "resources" in item)
-    )
+    return _at_least(pod.spec, (item for key in _CONTAINERS for item in written.get(key) or () if "resources" in item))
 
 
 def replacement(pod: Pod, workload: Workload, snapshot: Snapshot) -> Demand:

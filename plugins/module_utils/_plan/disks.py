@@ -13,7 +13,7 @@ from .._kube.snapshot import Snapshot
 from .._values import some
 from .movers import Mover
 from .node_rules import node_refusal
-from .scheduler import Nodes
+from .scheduler import Candidates, Nodes
 
 _OTHER_FAMILY = "Choose a machine family that takes it, or first restore its data into a disk of a type that both take."
 
@@ -45,15 +45,20 @@ def disk_findings(snapshot: Snapshot, nodes: Nodes, movers: Sequence[Mover]) -> 
     """One for each workload: its worst."""
     lacks = cache(node_lacks)
 
+    @cache
+    def lacking(candidates: Candidates, types: frozenset[str]) -> list[Node]:
+        return [slot.node for slot in candidates.slots if types & lacks(slot.node)]
+
     def of(mover: Mover) -> Iterator[Finding]:
         for pod, demand in zip(mover.old, mover.new, strict=True):
             for claim, declared in _disks(pod, snapshot):
                 types = possible_types(declared, nodes.slots[pod.node].node)
-                targets = [slot.node for slot in nodes.candidates(demand).slots]
-                targets += [slot.node for slot in nodes.fresh if not node_refusal(demand, slot.node)]
-                if unfit := [node for node in targets if types and types <= lacks(node)]:
-                    yield _unfit(mover, claim, types, unfit, len(unfit) < len(targets))
-                elif doubtful := [node for node in targets if types & lacks(node)]:
+                candidates = nodes.candidates(demand)
+                fresh = [slot.node for slot in nodes.fresh if not node_refusal(demand, slot.node)]
+                doubtful = [*lacking(candidates, types), *(node for node in fresh if types & lacks(node))]
+                if unfit := [node for node in doubtful if types <= lacks(node)]:
+                    yield _unfit(mover, claim, types, unfit, len(unfit) < len(candidates.slots) + len(fresh))
+                elif doubtful:
                     cause = (
                         f"The plan cannot tell the type of its disk {claim}, and {_kinds_of(doubtful)} cannot attach "
                         f"{some(sorted({name for node in doubtful for name in types & lacks(node)}))}."

@@ -89,6 +89,7 @@ class _Simulation:
         for demand in pending:  # They take their room as soon as it exists, before anything moves.
             self._scheduler.place(demand)
         self._outcome = Outcome()
+        self._preempting: dict[tuple[object, ...], bool] = {}
 
     def run(self) -> Outcome:
         outcome, scheduler = self._outcome, self._scheduler
@@ -226,6 +227,12 @@ class _Simulation:
     def _can_preempt(self, demand: Demand) -> bool:
         if demand.spec.get("preemptionPolicy") == "Never":
             return False
+        kind = (self._nodes.candidates(demand), demand.priority, *demand.requests.items())
+        if kind not in self._preempting:
+            self._preempting[kind] = self._has_victims(demand)
+        return self._preempting[kind]
+
+    def _has_victims(self, demand: Demand) -> bool:
         for slot in self._nodes.candidates(demand).slots:
             lower = [
                 pod for pod in slot.pods if pod.priority < demand.priority and not pod.workload.startswith("DaemonSet ")

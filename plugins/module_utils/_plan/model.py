@@ -77,7 +77,7 @@ class Move:
     """The `match` of the user's rule that it gets."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Share:
     """One pod's requests: thousandths of a core, and bytes."""
 

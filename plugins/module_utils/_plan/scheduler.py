@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import heapq
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from .._kube import kinds
 from .._workloads.classify import stays
 from .demand import Demand, as_it_is
+from .line import Line
 from .model import Scenario
 from .node_rules import RULES, Refusal, node_refusal, volume_places, volume_terms
 from .slots import Slot, daemons, fresh_slots
@@ -24,7 +24,7 @@ class Candidates:
 
     slots: list[Slot]
     members: frozenset[Slot]
-    queue: list[tuple[float, int]] = field(default_factory=list)
+    line: Line | None = None
 
 
 class Nodes:
@@ -58,7 +58,7 @@ class Nodes:
 
     def forget_order(self) -> None:
         for candidates in self._by_members.values():
-            candidates.queue.clear()
+            candidates.line = None
 
 
 class SimulatedScheduler:
@@ -98,29 +98,19 @@ class SimulatedScheduler:
         self.topology.count(demand, slot.node, -1)
 
     def admits(self, demand: Demand, slot: Slot) -> bool:
-        if slot.lacks(demand) or ((demand.ports or demand.attachments) and slot.refusal(demand)):
-            return False
-        return not self.topology.refusal(demand, slot.node)
+        return not (slot.lacks(demand) or self._objection(demand, slot))
+
+    def _objection(self, demand: Demand, slot: Slot) -> Refusal | None:
+        """Of a node that has room."""
+        own = slot.refusal(demand) if demand.ports or demand.attachments else None
+        return own or self.topology.refusal(demand, slot.node)
 
     def place(self, demand: Demand) -> Slot | None:
         """On the least loaded node that admits it."""
         candidates = self.nodes.candidates(demand)
-        queue, slots = candidates.queue, candidates.slots
-        if not queue:
-            queue += sorted((slot.load, index) for index, slot in enumerate(slots))
-        chosen, tried = None, []
-        while queue and not chosen:
-            load, index = heapq.heappop(queue)
-            slot = slots[index]
-            if slot.load > load:  # It has filled up since it was queued.
-                heapq.heappush(queue, (slot.load, index))
-                continue
-            tried.append((load, index))
-            if self.admits(demand, slot):
-                chosen = slot
-                self.add(demand, slot)
-        for entry in tried:
-            heapq.heappush(queue, entry)
+        candidates.line = candidates.line or Line(candidates.slots)
+        if chosen := candidates.line.first(demand, self._objection):
+            self.add(demand, chosen)
         return chosen
 
     def why_not(self, demand: Demand) -> Refusal:
@@ -129,7 +119,12 @@ class SimulatedScheduler:
             refusals = (self.topology.refusal(demand, slot.node) or slot.refusal(demand) for slot in slots)
         else:
             refusals = (node_refusal(demand, slot.node) for slot in self.nodes.destination or self.nodes.fresh)
-        return max(filter(None, refusals), key=lambda refusal: RULES.index(refusal.rule), default=NO_NODES)
+        found = []
+        for refusal in filter(None, refusals):
+            if refusal.rule == RULES[-1]:
+                return refusal
+            found.append(refusal)
+        return max(found, key=lambda refusal: RULES.index(refusal.rule), default=NO_NODES)
 
     def growth_helps(self, demand: Demand) -> bool:
         return any(not node_refusal(demand, slot.node) and self.admits(demand, slot) for slot in self.nodes.fresh)

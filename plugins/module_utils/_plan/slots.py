@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from .._kube import kinds
 from .._kube.objects import HOSTNAME_LABEL, Node
@@ -35,6 +35,8 @@ class Slot:
         self.capacity = amounts(node.status.get("allocatable"))
         self.used: Counter[str] = Counter()
         self.pods: dict[Demand, None] = {}
+        self.on_release: set[Callable[[Slot], None]] = set()
+        """Called once, when a pod next leaves."""
         self._attach_limits = attach_limits
         self._ports: list[Port] = []
         self._attached: Counter[tuple[str, str]] = Counter()
@@ -66,6 +68,8 @@ class Slot:
             self._ports.remove(port)
         if demand.attachments:
             self._attached -= Counter(demand.attachments)
+        while self.on_release:
+            self.on_release.pop()(self)
 
     def taken_port(self, ports: list[Port]) -> Port | None:
         return next((port for port in ports for other in self._ports if ports_clash(port, other)), None)

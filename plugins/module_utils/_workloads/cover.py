@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from .._kube.objects import Pod, Service
-from .._kube.selectors import matches
 from .._kube.snapshot import Snapshot, Workload
 
 _STARTING_FOR = 600.0
@@ -11,15 +10,7 @@ _STARTING_FOR = 600.0
 
 def peers(service: Service, workload: Workload, snapshot: Snapshot) -> list[Workload]:
     """The other workloads behind it, with pods just now or not."""
-
-    def backs(other: Workload) -> bool:
-        labels = [pod.labels for pod in other.pods]
-        if other.owner and not labels:
-            labels = [(other.owner.template.get("metadata") or {}).get("labels") or {}]
-        return any(matches(service.selector, item) for item in labels)
-
-    others = (other for other in snapshot.workloads_in(service.namespace) if other.id != workload.id)
-    return [other for other in others if other.id.kind != "Job" and backs(other)]
+    return [other for other in snapshot.workloads_behind(service) if other.id != workload.id and other.id.kind != "Job"]
 
 
 def is_covered(pod: Pod, workload: Workload, snapshot: Snapshot, now: float) -> bool:

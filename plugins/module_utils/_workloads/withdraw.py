@@ -10,7 +10,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from .._kube import kinds
 from .._kube.objects import DETACHED_ANNOTATION, Budget, Pod, Service
 from .._kube.selectors import matches
 from .._kube.snapshot import Snapshot
@@ -74,7 +73,7 @@ def _objection(services: list[Service], item: Classified, snapshot: Snapshot, po
 
 
 def _is_harmless(pod: Pod, labels: dict[str, str], snapshot: Snapshot, policy: Policy) -> bool:
-    alike = all(matches(item, pod.labels) == matches(item, labels) for _unused, item in snapshot.policy_selectors)
+    alike = not snapshot.policies_tell_apart(pod.labels, labels)
     # It would make another workload's budget look healthier than it is.
     joins_a_budget = _budgets_left(pod.namespace, labels, pod.labels, snapshot)
     return alike and not joins_a_budget and not policy.foreign.tells_apart(pod.labels, labels)
@@ -84,8 +83,7 @@ def _budgets_left(
     namespace: str, before: Mapping[str, str], after: Mapping[str, str], snapshot: Snapshot
 ) -> list[Budget]:
     """Those that stop covering a pod whose labels change like this."""
-    budgets = (budget for budget in snapshot.all(kinds.BUDGETS) if budget.namespace == namespace)
-    return [budget for budget in budgets if matches(budget.selector, before) and not matches(budget.selector, after)]
+    return [budget for budget in snapshot.budgets_matching(namespace, before) if not matches(budget.selector, after)]
 
 
 def budgets_to_ask(pod: Pod, kept: Mapping[str, str], snapshot: Snapshot) -> list[Budget]:
