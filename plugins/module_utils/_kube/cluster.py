@@ -12,8 +12,8 @@ from .._errors import NodePoolError, ReportedError
 from .._values import Json
 from .client import ApiError, KubeClient
 from .google_disks import is_google_disk
-from .images import sizes_by_name
-from .kinds import API_SERVICES, NODES, REPLICA_SETS, STORAGE_CLASSES, VOLUMES, Kind
+from .kinds import API_SERVICES, STORAGE_CLASSES, VOLUMES, Kind
+from .lean import lean_view, lean_views
 from .objects import KubeObject
 from .snapshot import Snapshot
 
@@ -94,7 +94,7 @@ class Cluster:
 
     def note(self, kind: Kind[Any], raw: Json) -> None:
         """Take in the reply to our own write, so that the next decision need not wait for its watch event."""
-        item = _view(kind, raw)
+        item = lean_view(kind, raw)
         with self._mutex:
             known = self._stores.get(kind, {}).get(item.key)
             if known and known.uid == item.uid and _is_older(known, item):
@@ -128,7 +128,7 @@ class Cluster:
             store = {}
             try:
                 for page in self.kube.pages(kind.path):
-                    store.update({item.key: item for item in (_view(kind, raw) for raw in page.get("items") or ())})
+                    store.update({item.key: item for item in lean_views(kind, page.get("items") or ())})
                 break
             except ApiError as error:
                 if error.status != 410:  # The pages expired under us.
@@ -176,7 +176,7 @@ class Cluster:
             self._versions[kind] = raw["metadata"]["resourceVersion"]
             if event["type"] == "BOOKMARK":
                 continue
-            item = _view(kind, raw)
+            item = lean_view(kind, raw)
             with self._mutex:
                 store = self._stores[kind]
                 if event["type"] == "DELETED":
@@ -190,13 +190,3 @@ class Cluster:
 def _is_older(first: KubeObject, second: KubeObject) -> bool:
     # Versions of one resource are decimal numbers that only grow.
     return (len(first.version), first.version) < (len(second.version), second.version)
-
-
-def _view(kind: Kind[Any], raw: Json) -> Any:
-    """Without the bulky parts that nothing reads."""
-    raw["metadata"].pop("managedFields", None)
-    if (images := (raw.get("status") or {}).pop("images", None)) and kind is NODES:
-        raw["status"]["imageSizes"] = sizes_by_name(images)
-    if kind is REPLICA_SETS and not raw["spec"].get("replicas"):
-        raw["spec"].pop("template", None)
-    return kind.view(raw)

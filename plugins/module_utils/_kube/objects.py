@@ -45,6 +45,23 @@ def scaled(value: int | str, total: int, round_up: bool = True) -> int:
 
 
 class KubeObject:
+    # A large cluster has hundreds of thousands, so only what is cached goes into a dict.
+    __slots__ = (
+        "__dict__",
+        "annotations",
+        "key",
+        "labels",
+        "metadata",
+        "name",
+        "namespace",
+        "raw",
+        "spec",
+        "status",
+        "terminating",
+        "uid",
+        "version",
+    )
+
     def __init__(self, raw: Json) -> None:
         self.raw = raw
         self.metadata: Json = raw["metadata"]
@@ -165,6 +182,8 @@ class Detachment:
 
 
 class Pod(KubeObject):
+    __slots__ = ("ends_by_itself", "finished", "mirror", "node", "phase", "ready")
+
     def __init__(self, raw: Json) -> None:
         super().__init__(raw)
         self.node: str = self.spec.get("nodeName", "")
