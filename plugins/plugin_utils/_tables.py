@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from ..module_utils._html import document, table, tag
+from ..module_utils._html import Markup, Room, document, left_out, row, table, tag
 from ..module_utils._values import Json, count, one_line, some
 from ._waves import FAILURES, Member, State
 
@@ -28,27 +28,40 @@ class Table:
 
     def lines(self) -> list[str]:
         grid = [[heading.upper() for heading in self.headings]]
-        for row in self.rows:
-            for index in range(max(map(len, row))):
-                grid.append([one_line(cell[index], _LONGEST_CELL) if index < len(cell) else "" for cell in row])
+        for cells in self.rows:
+            for index in range(max(map(len, cells))):
+                grid.append([one_line(cell[index], _LONGEST_CELL) if index < len(cell) else "" for cell in cells])
         widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
         return [*("  ".join(map(str.ljust, line, widths)).rstrip() for line in grid), self.verdict]
 
     def page(self, written: str, links: Mapping[str, str]) -> str:
         """`links` are the clusters' own pages."""
 
-        def cells(row: Row) -> list[object]:
-            name = row[0][0]
-            style = "bad" if name in self.failures or name in self.held else ""
+        def is_bad(cells: Row) -> bool:
+            return cells[0][0] in self.failures or cells[0][0] in self.held
+
+        def drawn(cells: Row) -> Markup:
+            name, style = cells[0][0], "bad" if is_bad(cells) else ""
             first = [tag("a", name, href=links[name]) if name in links else name]
             first += [tag("span", "held", class_="state bad")] if name in self.held else []
-            return [tag("div", *(tag("p", line) for line in cell), class_=style) for cell in (first, *row[1:])]
+            return row(tag("div", *(tag("p", line) for line in cell), class_=style) for cell in (first, *cells[1:]))
 
+        # The room goes to those that have failed or are held first.
+        room, rows = Room(2_500_000), {}
+        for index, cells in sorted(enumerate(self.rows), key=lambda entry: not is_bad(entry[1])):
+            if room.takes(part := drawn(cells)):
+                rows[index] = part
+        unseen = [cells for index, cells in enumerate(self.rows) if index not in rows]
+        messages = Room(1_500_000).first(
+            Markup(tag("h2", name) + tag("pre", text)) for name, text in self.failures.items()
+        )
         body = [
             tag("h1", self.title),
             tag("p", self.verdict, " ", tag("span", f"Written {written}.", class_="soft")),
-            table(self.headings, map(cells, self.rows)),
-            *(part for name, text in self.failures.items() for part in (tag("h2", name), tag("pre", text))),
+            *left_out(len(unseen), "clusters", f", of which {sum(map(is_bad, unseen)):,} failed or are held"),
+            *left_out(len(self.failures) - len(messages), "failures' messages"),
+            table(self.headings, (rows[index] for index in sorted(rows))),
+            *messages,
         ]
         return document(self.title, body)
 

@@ -1,16 +1,19 @@
-"""A migration's report as a page."""
+"""A migration's report as a page. Each list shows what matters most, as far as its room goes, and counts the rest."""
 
 from __future__ import annotations
 
 import json
 import zlib
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from .._findings import Finding, Group, grouped, verdict_line
-from .._html import Markup, document, table, tag
+from .._html import LONGEST_TEXT, Markup, Room, document, left_out, row, table, tag
 from .._kube.quantities import ONE, format_amount
 from .._plan.render import WAYS, estimate_lines, gap_length
 from .._values import Json, at, count, format_duration, format_time, shown, some
+
+_NAMES_TOGETHER = 50
 
 
 def page(data: Json) -> str:
@@ -26,7 +29,7 @@ def page(data: Json) -> str:
         *([tag("pre", failure)] if failure and not plan["blocked"] else []),
         *_section("What differs", _difference(data)),
         *_section("Estimate", _estimate(plan)),
-        *_section("Findings", [*map(_finding, grouped(findings)), *_consents(plan["allow"])]),
+        *_section("Findings", [*_findings(findings), *_consents(plan["allow"])]),
         *_section("Pods on nodes", [_packing(data["nodes"])]),
         *_section("Workloads", _workloads(plan, data["timeline"])),
     ]
@@ -62,31 +65,51 @@ def _times(data: Json) -> str:
 
 
 def _difference(data: Json) -> list[Markup]:
-    rows = [(item["field"], shown(item["blue"]), shown(item["green"])) for item in data["plan"].get("difference", ())]
-    return [table(("Field", data["blue"], data["green"]), rows)] if rows else []
+    changes = data["plan"].get("difference", ())
+    rows = Room(100_000).first(row((item["field"], shown(item["blue"]), shown(item["green"]))) for item in changes)
+    rest = left_out(len(changes) - len(rows), "differences")
+    return [*rest, table(("Field", data["blue"], data["green"]), rows)] if changes else []
 
 
 def _estimate(plan: Json) -> list[Markup]:
     return [tag("pre", "\n".join(estimate_lines(plan["estimate"])))] if plan.get("estimate") else []
 
 
-def _finding(group: Group) -> Markup:
-    return tag(
-        "div",
-        tag("b", f"{group.verdict.capitalize()}: {group.code}"),
-        *(tag("p", f"{some(subjects, 50)}: {cause}") for cause, subjects in group.causes.items()),
-        tag("p", group.remedy, class_="soft"),
-        *(tag("pre", command) for command in group.commands),
-        class_=f"finding {group.verdict}",
-    )
+def _findings(findings: Sequence[Finding]) -> list[Markup]:
+    room, room_for_commands, boxes = Room(1_800_000), Room(200_000), []
+    unnamed: dict[str, Counter[str]] = {"blocked": Counter(), "warning": Counter()}
+    commands_left_out = 0
+    for group in grouped(findings):
+        title, remedy = tag("b", f"{group.verdict.capitalize()}: {group.code}"), tag("p", group.remedy, class_="soft")
+        style, lines = f"finding {group.verdict}", []
+        has_box = room.takes(tag("div", title, remedy, class_=style))
+        for line, subjects in _causes(group):
+            if has_box and room.takes(line):
+                lines.append(line)
+            else:
+                unnamed[group.verdict][group.code] += subjects
+        commands = room_for_commands.first(tag("pre", command) for command in group.commands) if lines else []
+        commands_left_out += len(group.commands) - len(commands)
+        boxes += [tag("div", title, *lines, remedy, *commands, class_=style)] if lines else []
+    notes = []
+    for codes, what in zip(unnamed.values(), ("blockers", "warnings"), strict=True):
+        tally = ", ".join(f"{number:,} {code}" for code, number in codes.most_common())
+        notes += left_out(codes.total(), what, f": {tally}")
+    return [*notes, *left_out(commands_left_out, "commands"), *boxes]
+
+
+def _causes(group: Group) -> Iterator[tuple[Markup, int]]:
+    """Each line, with the number of findings that it stands for. Every blocker is named."""
+    for cause, subjects in group.causes.items():
+        size = _NAMES_TOGETHER if group.verdict == "blocked" else len(subjects)
+        for names in (subjects[start : start + size] for start in range(0, len(subjects), size)):
+            yield tag("p", some(names, _NAMES_TOGETHER), ": ", cause), len(names)
 
 
 def _consents(needed: list[str]) -> list[Markup]:
-    return (
-        [tag("p", "To accept these costs instead:"), tag("pre", f"nodepool_allow: {json.dumps(needed)}")]
-        if needed
-        else []
-    )
+    if len(line := f"nodepool_allow: {json.dumps(needed)}") > LONGEST_TEXT:  # Half of it would be of no use.
+        return [tag("p", f"To accept these costs instead takes {len(needed):,} consents: plan.allow in the JSON file.")]
+    return [tag("p", "To accept these costs instead:"), tag("pre", line)] if needed else []
 
 
 def _colour(workload: str) -> str:
@@ -99,12 +122,13 @@ def _colour(workload: str) -> str:
 def _packing(nodes: Json) -> Markup:
     after = "After" if nodes["observed"] else "After, as predicted"
     sides = (("Before", nodes["before"]), (after, nodes["after"]))
+    return tag("div", *(_side(*side) for side in sides), class_="sides")
+
+
+def _side(title: str, nodes: Sequence[Json]) -> Markup:
     order = ("leaving", "destination", "other")
-    columns = (
-        tag("div", tag("h3", title), *map(_node, sorted(side, key=lambda node: order.index(node["role"]))))
-        for title, side in sides
-    )
-    return tag("div", *columns, class_="sides")
+    drawn = Room(300_000).first(map(_node, sorted(nodes, key=lambda node: order.index(node["role"]))))
+    return tag("div", tag("h3", title), *left_out(len(nodes) - len(drawn), f"{len(nodes):,} nodes"), *drawn)
 
 
 def _node(node: Json) -> Markup:
@@ -141,24 +165,35 @@ def _workloads(plan: Json, timeline: Json) -> list[Markup]:
     headings = ["Workload", "Pods", "Moves"]
     if moments:
         headings += ["Fewest serving", f"Serving pods, {format_duration(length)} from {format_time(start)}"]
-    rows = []
-    for item in sorted(workloads, key=lambda item: -WAYS.index(item["how"])):
-        name = f"{item['kind']} {item['namespace']}/{item['name']}"
+
+    def unconcern(item: Json) -> tuple[bool, bool, int]:
+        stayed_up = all(serving for _unused, serving in timeline.get(_name(item), ()))
+        return stayed_up, item["fit"] != "no", -WAYS.index(item["how"])
+
+    def row_of(item: Json) -> Markup:
+        name = _name(item)
         how = item["how"] + (f" ({gap_length(gaps[name])})" if name in gaps else "")
         how += {"no": ", no place", "unknown": ", fit unknown"}.get(item["fit"], "")
-        row = [
+        cells = [
             tag("span", tag("span", class_="key", style=_colour(name)), name),
             item["pods"],
             tag("span", how, title=item["why"]),
         ]
         if points := timeline.get(name):
             fewest = min(serving for _unused, serving in points)
-            row += [
+            cells += [
                 tag("span", f"{fewest} of {points[0][1]}", class_="" if fewest else "bad"),
                 _chart(points, start, length),
             ]
-        rows.append(row)
-    return [table(headings, rows)] if rows else []
+        return row(cells)
+
+    rows = Room(800_000).first(map(row_of, sorted(workloads, key=unconcern)))
+    rest = left_out(len(workloads) - len(rows), f"{len(workloads):,} workloads")
+    return [*rest, table(headings, rows)] if workloads else []
+
+
+def _name(workload: Json) -> str:
+    return f"{workload['kind']} {workload['namespace']}/{workload['name']}"
 
 
 def _chart(points: Sequence[Sequence[float]], start: float, length: float) -> Markup:
