@@ -67,6 +67,7 @@
         ask_credential_on_launch: true
         # AWX takes a schedule's variables only from a template that asks for them.
         ask_variables_on_launch: "{{ item.name == 'drift' }}"
+        ask_job_slice_count_on_launch: "{{ item.slices is defined }}"
         ask_job_type_on_launch: true
         ask_diff_mode_on_launch: true
         survey_enabled: "{{ item.questions | length > 0 }}"
@@ -93,6 +94,7 @@
         notification_templates_error: "{{ controller_notifications }}"
         workflow_nodes: "{{ lookup('ansible.builtin.template', 'workflow_nodes.yml.j2') | from_yaml }}"
       loop: "{{ workflows }}"
+      when: controller_waves | length > 0 or item.steps | selectattr('each_wave', 'defined') | list | length == 0
       loop_control:
         label: "{{ item.name }}"
 
@@ -101,6 +103,7 @@
         name: "{{ controller_prefix }} drift report"
         unified_job_template: "{{ controller_prefix }} drift"
         rrule: "{{ controller_drift_schedule }}"
+        job_slice_count: "{{ controller_slices | int }}"
         # The job's failure is what notifies.
         extra_data: {nodepool_fail_on: [drift, attention]}
       when: controller_drift_schedule | length > 0

@@ -41,10 +41,14 @@ questions:
   revision: {question_name: "Revision, such as 2027-01", variable: nodepool_survey_revision}
   at_once: {question_name: "Nodes at once, such as 2 or 25%", variable: nodepool_survey_nodes_at_once}
   wave_size: {question_name: "Clusters in a wave, such as 5 or 25%", variable: nodepool_survey_wave_size}
+  only_wave: {question_name: "Only the clusters of this nodepool_wave", variable: nodepool_survey_only_wave}
 
 # AWX hands a job's artifacts to the next as variables. A job that is launched by itself has none.
 approved_terms: !unsafe "{{ nodepool.get(inventory_hostname, {}).get('terms', {'none': true}) if nodepool is defined else omit }}"
-approved_steps: !unsafe "{{ nodepool_fleet.get(inventory_hostname, {'steps': []}) if nodepool_fleet is defined else omit }}"
+# Each slice, and each job for one wave, has an artifact of its own.
+approved_steps: !unsafe >-
+  {{ (query('ansible.builtin.vars', *query('ansible.builtin.varnames', '^nodepool_fleet(_[0-9]+)?$')) | combine)
+     .get(inventory_hostname, {'steps': []}) if query('ansible.builtin.varnames', '^nodepool_fleet(_[0-9]+)?$') else omit }}
 launcher: !unsafe "{{ awx_user_name | default('AWX') }}, in AWX job {{ awx_workflow_job_id | default(awx_job_id | default('?')) }}"
 
 job_templates:
@@ -87,13 +91,15 @@ job_templates:
     playbook: converge-pools.yml
     extra_vars: {nodepool_stop_after: plan}
     questions: [wave_size]
+    slices: true
   - name: converge
     description: Brings every cluster to its nodepool_pools, in waves.
     playbook: converge-pools.yml
     extra_vars: &fleet_changes
       nodepool_require_limit: true
       nodepool_approved_plan: "{{ approved_steps }}"
-    questions: [wave_size]
+    questions: [wave_size, only_wave]
+    slices: true
   - name: scale
     description: Grows a pool, or shrinks it without killing a pod.
     playbook: scale-pool.yml
@@ -113,6 +119,7 @@ job_templates:
     description: Pools, versions and unfinished work. Writes nothing.
     playbook: fleet-status.yml
     questions: []
+    slices: true
 
 # Each step follows when the one before has succeeded. AWX takes the failure path, here to the template hold, after a
 # failed or cancelled job, and after a denied or expired approval.
@@ -146,3 +153,11 @@ workflows:
       - {id: plan, template: plan maintenance}
       - {id: approve, question: "Start the maintenance?", description: *unchanged}
       - {id: maintain, template: maintain, holds: true}
+  - name: converge in waves
+    description: The drift report, an approval, a job for each of controller_waves, and a check that nothing is left.
+    questions: [wave_size]
+    steps:
+      - {id: plan, template: drift, sliced: true}
+      - {id: approve, question: "Bring the pools to the inventory, wave by wave?", description: *unchanged}
+      - {id: wave, template: converge, sliced: true, holds: true, each_wave: true}
+      - {id: check, template: drift, sliced: true, variables: {nodepool_fail_on: [drift]}}

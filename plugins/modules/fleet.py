@@ -10,8 +10,8 @@ short_description: Schedule waves of clusters, and report on a fleet
 description:
   - An action for the fleet playbooks, which reads the facts that they leave on each cluster. It reaches no cluster.
   - It follows the variables C(nodepool_wave), C(nodepool_wave_size), C(nodepool_canary_clusters),
-    C(nodepool_max_failures), C(nodepool_wave_pause), C(nodepool_approved_plan), C(nodepool_fail_on) and
-    C(nodepool_report_dir).
+    C(nodepool_max_failures), C(nodepool_wave_pause), C(nodepool_only_wave), C(nodepool_approved_plan),
+    C(nodepool_fail_on) and C(nodepool_report_dir).
 extends_documentation_fragment:
   - bluegreen.nodepool.common
 options:
@@ -40,6 +40,10 @@ clusters:
   description: Each cluster's row, by inventory name.
   returned: for O(step=report) and O(step=status)
   type: dict
+artifact:
+  description: The name for C(clusters) as an artifact. That of a slice or a single wave ends in its AWX job's id.
+  returned: for O(step=report) and O(step=status)
+  type: str
 outcome:
   description: The gravest of the clusters' outcomes.
   returned: for O(step=report)

@@ -18,9 +18,10 @@ from ..module_utils._files import file_stem, replace_file
 from ..module_utils._findings import Finding, warning_lines
 from ..module_utils._options.common import FAIL_ON
 from ..module_utils._values import Json, format_time, one_line, parse_duration, parse_share, some, to_json
+from ._slices import is_slice, slice_error
 from ._tables import Table, run_table, status_table
 from ._variables import is_omitted, options_from_variables, parse_choices
-from ._waves import FAILURES, Member, Rules, State, schedule, why_not
+from ._waves import FAILURES, PASSED, Member, Rules, State, schedule, why_not
 
 REPORT_FORMAT = 1
 # How ansible-core gives `omit` from 2.19 on.
@@ -55,17 +56,24 @@ class Fleet:
         )
         for name in names:
             self._fail_on(name)  # Refuses a bad one before any work.
-        members = [self._planned(name) for name in names]
+        stops = (str(self._value(name, "nodepool_stop_after")).strip().lower() == "plan" for name in names)
+        only_plan, only_wave = self._check_mode or all(stops), self._only_wave(names)
+        if is_slice(self._variables) and only_wave is None and not only_plan:
+            raise slice_error(
+                "cannot see the others' canaries, so it may change only clusters of one nodepool_wave",
+                "Name that wave in nodepool_only_wave, and let a workflow chain the waves.",
+            )
+        members = [self._planned(name) for name in names if only_wave in (None, self._rank(name))]
         self._block_twins(members)
         waves = schedule(members, rules)
         self._print(run_table(self._title, members))
-        stops = (str(self._value(name, "nodepool_stop_after")).strip().lower() == "plan" for name in names)
-        only_plan = self._check_mode or all(stops)
         order = [] if only_plan else [member.name for wave in waves for member in wave]
         return {
             "members": [{**asdict(member), "state": member.state.value} for member in members],
             "rules": asdict(rules),
             "order": order,
+            "only_wave": only_wave,
+            "only_plan": only_plan,
             "sizes": [len(wave) for wave in waves] or [1],
             # Its own each time, since a group cannot be emptied and one playbook may import several jobs.
             "group": f"nodepool_waves_{uuid.uuid4().hex[:8]}" if order else "!all",
@@ -77,7 +85,8 @@ class Fleet:
         rules = Rules(**self._schedule()["rules"])
         reason = why_not(member, members, rules)
         self._show(f"{own} wave {member.wave}: " + (f"not started: {reason}" if reason else "starting"))
-        pause = rules.pause if any((other.wave or 0) > (member.wave or 0) for other in members) else 0
+        is_followed = self._is_chained or any((other.wave or 0) > (member.wave or 0) for other in members)
+        pause = rules.pause if is_followed else 0
         return {"held_back": reason, "bakes": bool(pause or member.baking), "pause": pause}
 
     def report(self) -> Json:
@@ -99,7 +108,7 @@ class Fleet:
         failures = {
             member.name: member.detail
             if member.state in FAILURES
-            else self._complaint(member.name, _conditions(member))
+            else self._unfinished(member) or self._complaint(member.name, _conditions(member))
             for member in members
         }
         return self._verdict("fleet-run", table, clusters, failures)
@@ -121,12 +130,39 @@ class Fleet:
     def _verdict(self, stem: str, table: Table, clusters: Json, failures: Mapping[str, str]) -> Json:
         outcomes = [row["outcome"] for row in clusters.values() if "outcome" in row]
         outcome = {"outcome": min(outcomes, key=_GRAVEST_FIRST.index)} if outcomes else {}
+        # Of artifacts with one name, AWX keeps the last. Files may share a directory too.
+        is_part = is_slice(self._variables) or (stem == "fleet-run" and self._is_chained)
+        job = str(self._variables.get("awx_job_id", "")) if is_part else ""
+        job = job if job.isdecimal() else ""
         return {
             **outcome,
+            "artifact": f"nodepool_fleet_{job}".rstrip("_"),
             "clusters": clusters,
             "failures": {name: reason for name, reason in failures.items() if reason},
-            "report": self._write(stem, table, {**outcome, "clusters": clusters}),
+            "report": self._write(f"{stem}.{job}".rstrip("."), table, {**outcome, "clusters": clusters}),
         }
+
+    @property
+    def _is_chained(self) -> bool:
+        """Whether this run is one wave, after which another run may start the next."""
+        return self._schedule()["only_wave"] is not None
+
+    def _unfinished(self, member: Member) -> str:
+        """The next wave's run learns only whether this one has failed."""
+        if not self._is_chained or self._schedule()["only_plan"] or member.state in PASSED:
+            return ""
+        return f"Its state is {member.state.value!r}, so the next wave must not start. The table has the rest."
+
+    def _only_wave(self, hosts: Sequence[str]) -> int | None:
+        if (given := self._fleet_wide(hosts, "nodepool_only_wave")) is None:
+            return None
+        wave, present = _wave_number(given, "nodepool_only_wave"), sorted(set(map(self._rank, hosts)))
+        if wave not in present and not is_slice(self._variables):
+            raise InputError(f"No cluster has nodepool_wave {wave}. Set nodepool_only_wave to one of {present}.")
+        return wave
+
+    def _rank(self, host: str) -> int:
+        return _wave_number(self._value(host, "nodepool_wave") or 0, f"nodepool_wave of {host}")
 
     def _fail_on(self, name: str) -> Sequence[str]:
         given = options_from_variables(FAIL_ON, ["nodepool_fail_on"], partial(self._value, name)).get("fail_on")
@@ -154,10 +190,7 @@ class Fleet:
         return next((value for _unused, value in values.values()), None)
 
     def _planned(self, name: str) -> Member:
-        rank = str(self._value(name, "nodepool_wave") or 0).strip()
-        if not (rank.isascii() and rank.isdecimal() and len(rank) < 10):
-            raise InputError(f"nodepool_wave of {name} is {rank!r}. Set it to a whole number; the lowest goes first.")
-        member = Member(name, State.BLOCKED, int(rank))
+        member = Member(name, State.BLOCKED, self._rank(name))
         if failure := self._outcome(name).get("failure"):
             member.detail, member.outcome = str(failure), self._outcome(name)["outcome"]
         elif plan := self._value(name, "__nodepool_plan"):
@@ -219,6 +252,13 @@ class Fleet:
             return {}
         self._show(f"The fleet's page is {path}.html")
         return {"json": f"{path}.json", "html": f"{path}.html"}
+
+
+def _wave_number(value: object, label: str) -> int:
+    text = str(value).strip()
+    if not (text.isascii() and text.isdecimal() and len(text) < 10):
+        raise InputError(f"{label} is {text!r}. Set it to a whole number; the lowest goes first.")
+    return int(text)
 
 
 def _take_plan(member: Member, plan: Mapping[str, Any], migrations: Sequence[Mapping[str, Any]]) -> None:

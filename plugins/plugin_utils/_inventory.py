@@ -11,19 +11,23 @@ from ..module_utils._declare import Spec
 from ..module_utils._providers.metal.inventory import resolved
 from ..module_utils._values import Json
 from ._machines import with_hosts
+from ._slices import is_slice, refuse_logins
 from ._task_files import find
 
 _FINISHED = "__nodepool_finished"
 
 
-def with_inventory(spec: Spec, arguments: Json, variables: Json, template: Callable[[str], Any]) -> Json:
+def with_inventory(spec: Spec, arguments: Json, variables: Json, template: Callable[[str], Any], writes: bool) -> Json:
     name = str(arguments.get("provider", "")).strip().lower() if "provider" in spec else "gdc"
     settings = arguments.get(name) or {}
     if "inventory" not in spec.get(name, {}).get("options", ()) or not isinstance(settings, Mapping):
         return arguments
+    if writes:
+        refuse_logins(variables)
     groups = {group: list(hosts) for group, hosts in variables["groups"].items()}
     inventory = {
         "groups": groups,
+        "is_slice": is_slice(variables),
         "hosts": {host: _address(variables["hostvars"][host]) or host for host in groups["all"]},
         "finished": [host["receipt"] for host in template(_FINISHED)] if _FINISHED in variables else [],
     }

@@ -15,7 +15,7 @@ _WHAT = ("pool", "pools", "blue", "green", "nodes", "node", "selector", "request
 _WAVES = ("wave", "wave_size", "wave_pause", "canary_clusters", "max_failures", "window")
 _STOPS = ("stop_after", "approve_before", "approved_by")
 _PACE = (*_WAVES, *_STOPS, "nodes_at_once")
-_NARROWING = (*_WHAT, *_PACE)
+_NARROWING = (*_WHAT, *_PACE, "only_wave")
 
 # For each job: what it does, and those of the variables that it obeys or that cannot mislead.
 _JOBS = {
@@ -25,11 +25,11 @@ _JOBS = {
     ),
     "hold_pool": ("makes safe all that was stopped", ("blue", "green", *_PACE)),
     "rollback_pool": ("undoes the whole migration", ("blue", "green", *_PACE)),
-    "converge_pools": ("brings about every entry of nodepool_pools", ("pools", *_STOPS, *_WAVES)),
-    "scale_pool": ("resizes nodepool_pool, and chooses the nodes itself", ("pool", "stop_after", *_WAVES)),
+    "converge_pools": ("brings about every entry of nodepool_pools", ("pools", "only_wave", *_STOPS, *_WAVES)),
+    "scale_pool": ("resizes nodepool_pool, and chooses the nodes itself", ("pool", "only_wave", "stop_after", *_WAVES)),
     "maintain_nodes": (
         "visits every worker, or those of nodepool_pool, nodepool_nodes or nodepool_selector",
-        ("pool", "nodes", "selector", "nodes_at_once", "stop_after", *_WAVES),
+        ("pool", "nodes", "selector", "nodes_at_once", "only_wave", "stop_after", *_WAVES),
     ),
     "replace_control_plane_node": ("replaces every machine of nodepool_replace", ("replace",)),
     "manage_pool": ("brings about all of nodepool_request", ("request", *_WAVES)),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
@@ -14,12 +15,15 @@ from ..module_utils._files import parse_yaml
 from ..module_utils._options.blanks import TARGETS
 from ..module_utils._options.modules import ROLE_VARIABLES, SPECS, TASK_ONLY_OPTIONS
 from ..module_utils._values import Json, blank_error, is_blank, one_line, parse_choice, suggestion
+from ._slices import slice_error
 
 PREFIX = "nodepool_"
 SURVEY = "nodepool_survey_"
 """An answer, which the playbooks turn into its variable unless it is blank."""
 UNSET = object()
 """What `default(omit)` comes to."""
+_PART_OF_FLEET = re.compile(r"nodepool_fleet_\d+")
+"""The artifact of a slice or a wave, which AWX hands to later jobs."""
 _OMITTED = "__omit_place_holder__"
 
 
@@ -54,7 +58,7 @@ def refuse_unknown(names: Iterable[str]) -> None:
     for name in (str(name).replace(SURVEY, PREFIX, 1) for name in names):
         # A slip in the prefix itself would otherwise pass unseen, and a default would apply.
         plain = name.lower().replace("-", "_").replace("node_pool_", PREFIX, 1).replace("nodepools_", PREFIX, 1)
-        if name not in known and (name.startswith(PREFIX) or plain in known):
+        if name not in known and not _PART_OF_FLEET.fullmatch(name) and (name.startswith(PREFIX) or plain in known):
             nearest = suggestion(plain.removeprefix(PREFIX), (item.removeprefix(PREFIX) for item in known), cutoff=0)
             problems.append(
                 f"{name} is not a variable of bluegreen.nodepool.{nearest.replace('mean ', f'mean {PREFIX}')}"
@@ -86,17 +90,22 @@ def options_from_variables(spec: Spec, variables: Collection[str], template: Cal
     return options
 
 
-def refuse_shared_credential(options: Json, clusters: int, environment: Mapping[str, str]) -> None:
+def refuse_shared_credential(
+    options: Json, clusters: int, environment: Mapping[str, str], is_sliced: bool = False
+) -> None:
     """The environment is the same for every host, and AWX puts a credential for one cluster there."""
-    if clusters < 2:
+    if clusters < 2 and not is_sliced:
         return
     shared = [f"K8S_AUTH_{name.upper()}" for name in ("host", "api_key") if not options.get(name)]
     if not any(map(options.get, ("host", "context", "kubeconfig", "kubeconfig_content"))):
         shared += ["K8S_AUTH_KUBECONFIG", "K8S_AUTH_CONTEXT"]
     if found := [name for name in shared if environment.get(name)]:
+        remedy = "use a kubeconfig with several contexts, and give each host its nodepool_context."
+        if is_sliced:
+            raise slice_error(f"{found[0]} names one cluster for them all", f"Run it with one slice; or {remedy}")
         raise InputError(
             f"{found[0]} names one cluster, and would be used for all {clusters} hosts of this play. Limit the run to "
-            "one host; or use a kubeconfig with several contexts, and give each host its nodepool_context."
+            f"one host; or {remedy}"
         )
 
 

@@ -26,7 +26,7 @@ class State(StrEnum):
 
 
 FAILURES = (State.BLOCKED, State.FAILED)
-_PASSED = (State.CURRENT, State.DONE)
+PASSED = (State.CURRENT, State.DONE)
 
 
 @dataclass
@@ -88,7 +88,7 @@ def _turn(member: Member) -> tuple[int, bool]:
 def why_not(member: Member, members: Sequence[Member], rules: Rules) -> str:
     """Empty if this cluster may start."""
     failed = [other.name for other in members if _has_failed(other, member.wave or 0)]
-    before = [other for other in members if _comes_before(other, member) and other.state not in _PASSED]
+    before = [other for other in members if _comes_before(other, member) and other.state not in PASSED]
     unproven = [other.name for other in before if other.canary]
     if set(unproven) & set(failed):
         return f"the canary {some(name for name in unproven if name in failed)} has failed"

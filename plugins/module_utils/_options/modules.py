@@ -105,5 +105,5 @@ TASK_ONLY_OPTIONS |= {"lifetime", "migration", "planned", *CLUSTER_FIELDS}
 """Options that say what one task does, and that no variable sets."""
 ROLE_VARIABLES = frozenset(
     ("wave", "wave_size", "canary_clusters", "max_failures", "fleet", "node", "reach_machines", "hosts", "result")
-) | {"request", "require_limit"}
+) | {"request", "require_limit", "only_wave"}
 """Variables that roles and playbooks read or set, and that are no module's option."""

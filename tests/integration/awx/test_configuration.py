@@ -29,7 +29,21 @@ def test_every_step_of_the_workflow_that_fails_ends_in_a_hold_that_notifies(awx)
     for outcome in ("success", "error"):
         notified = awx.linked(awx.objects[hold["unified_job_template"]], f"notification_templates_{outcome}")
         assert [item["name"] for item in notified] == [NOTIFICATION]
-    assert [int(approval["timeout"]) for approval in awx.all("workflow_approval_template")] == [86400] * 4
+    assert [int(approval["timeout"]) for approval in awx.all("workflow_approval_template")] == [86400] * 5
+
+
+def test_the_waves_follow_in_order_and_give_their_templates_only_what_those_ask_for(awx):
+    nodes = {node["identifier"]: node for node in awx.nodes_of(awx.named("converge in waves"))}
+    following = {
+        name: [item["identifier"] for item in awx.linked(node, "success_nodes")] for name, node in nodes.items()
+    }
+
+    assert (following["approve"], following["wave-0"], following["wave-1"]) == (["wave-0"], ["wave-1"], ["check"])
+    for node in (nodes[name] for name in ("plan", "wave-0", "wave-1", "check")):
+        template = awx.objects[node["unified_job_template"]]
+        asked = {question["variable"] for question in awx.surveys[template["id"]]["spec"]}
+        assert (int(node["job_slice_count"]), template["ask_job_slice_count_on_launch"]) == (2, True)
+        assert template["ask_variables_on_launch"] or node["extra_data"].keys() <= asked
 
 
 def test_the_drift_report_is_scheduled_and_the_inventory_has_its_source(awx):

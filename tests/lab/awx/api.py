@@ -42,6 +42,8 @@ def configure(lab, awx):
         "controller_inventory": "fleet",
         "controller_notifications": [NOTIFICATION],
         "controller_drift_schedule": "DTSTART:20270101T060000Z RRULE:FREQ=DAILY;INTERVAL=1",
+        "controller_waves": [1, 0],
+        "controller_slices": 2,
         "controller_inventory_source": "inventory/production.clusters.yml",
     }
     env = {

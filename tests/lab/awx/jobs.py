@@ -1,5 +1,6 @@
 """Job templates and workflows, run through the real `ansible-runner` with AWX's own credential injectors."""
 
+import itertools
 import json
 import shutil
 import tempfile
@@ -17,6 +18,7 @@ from awx_plugins.interfaces._temporary_private_inject_api import inject_credenti
 from lab.runs import ROOT, environment, processes_of
 
 _NOT_THE_PROJECT = shutil.ignore_patterns(".*", "tests", "build", "docs", "__pycache__")
+_IDS = itertools.count(1)
 
 
 class Job:
@@ -37,11 +39,12 @@ class Job:
                 inject_credential(_credential_type(awx, kind), Credential(inputs), env, {}, [], str(directory))
         if prepare:
             prepare(env)
+        own = {"awx_user_name": "ana", "awx_job_id": next(_IDS), "awx_job_template_name": self.name}
         self._thread, self._runner = ansible_runner.run_async(
             private_data_dir=str(directory),
             playbook=template["playbook"],
-            inventory={"clusters": {"hosts": hosts}},
-            extravars={"awx_user_name": "ana"} | json.loads(template.get("extra_vars") or "{}") | (extra_vars or {}),
+            inventory={"clusters": {"hosts": hosts}, **options.pop("groups", {})},
+            extravars=own | json.loads(template.get("extra_vars") or "{}") | (extra_vars or {}),
             envvars=env,
             limit=limit,
             event_handler=self._take,
@@ -82,6 +85,33 @@ class Job:
             self.artifacts = event["event_data"]["artifact_data"]
 
 
+class Sliced:
+    """A job template with slices: AWX makes it a workflow of the same name, whose jobs run side by side.
+
+    It deals out all hosts in the order of their names, `machines` too, and only Ansible applies the limit.
+    """
+
+    def __init__(self, slices, lab, awx, template, hosts, credentials, extra_vars=None, machines=(), **options):
+        names, self.jobs = sorted([*hosts, *machines]), []
+        extra_vars = (extra_vars or {}) | {"awx_workflow_job_name": template["name"]}
+        for dealt in (names[offset::slices] for offset in range(min(slices, len(names)))):
+            own = {name: hosts[name] for name in dealt if name in hosts}
+            groups = {"machines": {"hosts": {name: {} for name in dealt if name in machines}}}
+            self.jobs.append(Job(lab, awx, template, own, credentials, extra_vars, groups=groups, **options))
+
+    def __repr__(self):
+        return "\n".join(map(repr, self.jobs))
+
+    @property
+    def status(self):
+        return "successful" if {job.status for job in self.jobs} == {"successful"} else "failed"
+
+    @property
+    def artifacts(self):
+        """Of those with one name, the last stays."""
+        return {name: value for job in self.jobs for name, value in job.artifacts.items()}
+
+
 def _credential_type(awx, name):
     if hasattr(built_in, name):
         return getattr(built_in, name)
@@ -108,7 +138,10 @@ def walk(awx, workflow, start_job, extra_vars, approve):
         (node,) = following
         template = awx.objects[node["unified_job_template"]]
         if template["type"] == "job_template":
-            outcome = start_job(node["identifier"], template, artifacts | extra_vars)
+            asks = template["ask_job_slice_count_on_launch"] and "job_slice_count" in node
+            template = template | {"job_slice_count": int(node["job_slice_count"]) if asks else 1}
+            variables = node.get("extra_data", {}) | artifacts | extra_vars
+            outcome = start_job(node["identifier"], template, variables | {"awx_workflow_job_name": workflow["name"]})
             passed = outcome.status == "successful"
             artifacts |= outcome.artifacts
         else:

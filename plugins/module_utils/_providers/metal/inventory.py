@@ -64,6 +64,7 @@ class Inventory:
         given = given or {}
         self._hosts: dict[str, str] = given.get("hosts") or {}
         self._groups: dict[str, list[str]] = given.get("groups") or {}
+        self._is_slice = bool(given.get("is_slice"))
         self._finished = set(given.get("finished") or ())
 
     def has_finished(self, receipt: str) -> bool:
@@ -71,6 +72,8 @@ class Inventory:
         return receipt in self._finished
 
     def group(self, name: str) -> list[Machine]:
+        if self._is_slice:
+            raise InputError(f"A slice of an AWX job has only part of the group {name}. Run it with one slice.")
         if name not in self._groups:
             raise InputError(f"The inventory has no group {name!r}.{suggestion(name, self._groups)} Check its name.")
         if not self._groups[name]:
@@ -84,7 +87,7 @@ class Inventory:
             if name in self._hosts:
                 found.append(self._host(name))
             elif name in self._groups:
-                found += self.group(name) if self._groups[name] or not empty_groups else []
+                found += self.group(name) if self._groups[name] or self._is_slice or not empty_groups else []
             elif address := as_address(name):
                 found.append({"address": address})
             else:
