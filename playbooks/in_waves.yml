@@ -15,6 +15,8 @@
         nodepool_result: {}
 
     - name: Plan, and note a failure
+      # The fleet's own step refuses what is no number.
+      when: nodepool_only_wave | default('') | int(-1) in [-1, nodepool_wave | default(0) | int]
       block:
         - name: Plan
           ansible.builtin.include_role:
@@ -113,8 +115,7 @@
 
         - name: Pass the table on as an artifact
           ansible.builtin.set_stats:
-            data:
-              nodepool_fleet: "{{ __nodepool_report.clusters }}"
+            data: "{{ {__nodepool_report.artifact: __nodepool_report.clusters} }}"
             aggregate: false
 
     - name: Fail for each cluster that has

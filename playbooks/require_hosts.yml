@@ -7,6 +7,8 @@
   strategy: ansible.builtin.linear
   vars:
     __nodepool_pattern: "{{ nodepool_hosts | default('clusters') }}"
+    # AWX deals out all hosts alike, so a slice may get no cluster.
+    __nodepool_is_slice: "{{ awx_job_template_name is defined and awx_job_template_name == awx_workflow_job_name | default('') }}"
   tasks:
     - name: Refuse a blank choice of clusters  # noqa: run-once[task]
       ansible.builtin.fail:
@@ -27,6 +29,7 @@
       when: >-
         (['localhost'] if __nodepool_pattern == 'localhost' else query('ansible.builtin.inventory_hostnames', __nodepool_pattern))
         | intersect(ansible_play_hosts_all) | length == 0
+        and not (__nodepool_is_slice | bool and __nodepool_pattern in groups)
 
     - name: Refuse a change with no limit  # noqa: run-once[task]
       ansible.builtin.fail:

@@ -31,6 +31,7 @@ from ._inventory import with_delegates, with_inventory
 from ._memory import RunFile, settled
 from ._narrowing import warn_of_narrowing
 from ._progress import ProgressTail
+from ._slices import is_slice
 from ._task_files import check_hooks, refuse_pauses
 from ._variables import (
     PREFIX,
@@ -154,13 +155,14 @@ class LiveAction(ControllerAction):
             check_hooks(arguments.get("hooks"), variables)
             if self.step(arguments) == "plan" and not self._task.get_play().strategy.endswith(("linear", "debug")):
                 refuse_pauses(arguments, variables, self._loader)
-            refuse_shared_credential(arguments, len(variables.get("ansible_play_hosts_all", ())), os.environ)
+            clusters = len(variables.get("ansible_play_hosts_all", ()))
+            refuse_shared_credential(arguments, clusters, os.environ, is_slice(variables))
         refuse_blanks(arguments, label)
         for name in [name for name in arguments if "choices" in spec.get(name, ())]:
             if not is_blank(value := arguments.pop(name)):
                 arguments[name] = parse_choices(value, spec[name], label(name))
         self._given = dict(arguments)
-        return with_inventory(spec, arguments, variables, template)
+        return with_inventory(spec, arguments, variables, template, self.step(arguments) == "work")
 
     def _extra_options(self) -> list[str]:
         typed = typed_variables(self._loader)

@@ -14,8 +14,7 @@
 
 - name: Pass the status on as an artifact  # noqa: run-once[task]
   ansible.builtin.set_stats:
-    data:
-      nodepool_fleet: "{{ __nodepool_report.clusters }}"
+    data: "{{ {__nodepool_report.artifact: __nodepool_report.clusters} }}"
     aggregate: false
   run_once: true
 
