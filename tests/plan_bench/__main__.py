@@ -1,4 +1,4 @@
-"""python -m plan_bench [limit | growth | all] [PODS]. PODS is the larger size of `growth`."""
+"""python -m plan_bench [limit | migration | shortage | all] [PODS]. PODS is the larger size of those two."""
 
 import contextlib
 import json
@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -86,25 +87,24 @@ def limit():
     return verdict(f"Under {MOST_SECONDS} s and {MOST_MEGABYTES} MB", is_met)
 
 
-def growth(most_pods):
-    is_met = True
+def growth(name, most_pods):
+    a_pod = []
     with cluster(SEED_NODES, SEED_PODS, furnished=True) as plane, tempfile.TemporaryDirectory() as reports:
-        cases = {"a migration": ("migration", MIGRATION | {"report_dir": reports}), "too little room": NO_ROOM}
-        print(f"{'':<17}{'pods':>8}{HEADINGS}{'CPU a pod':>11}")
-        for name, case in cases.items():
-            a_pod = []
-            for pods in (15_000, most_pods):
-                with contextlib.closing(Copies(plane, pods // SEED_PODS)) as copies:
-                    cost = measure(plane.write_kubeconfig(server=copies.web.url), *case)
-                a_pod.append(cost.cpu / pods)
-                print(f"{name:<17}{pods:>8}{cost}{a_pod[-1] / a_pod[0]:>11.2f}", flush=True)
-            is_met &= a_pod[1] <= a_pod[0] * MOST_GROWTH and cost.megabytes < MOST_MEGABYTES_AT_SCALE
-        print(f"The migration's page has {max(page.stat().st_size for page in Path(reports).glob('*.html')):,} bytes.")
+        case = ("migration", MIGRATION | {"report_dir": reports}) if name == "migration" else NO_ROOM
+        print(f"{'':<10}{'pods':>8}{HEADINGS}{'CPU a pod':>11}")
+        for pods in (15_000, int(most_pods)):
+            with contextlib.closing(Copies(plane, pods // SEED_PODS)) as copies:
+                cost = measure(plane.write_kubeconfig(server=copies.web.url), *case)
+            a_pod.append(cost.cpu / pods)
+            print(f"{name:<10}{pods:>8}{cost}{a_pod[-1] / a_pod[0]:>11.2f}", flush=True)
+        for page in Path(reports).glob("*.html"):
+            print(f"Its page has {page.stat().st_size:,} bytes.")
+    is_met = a_pod[1] <= a_pod[0] * MOST_GROWTH and cost.megabytes < MOST_MEGABYTES_AT_SCALE
     return verdict(f"CPU linear within {MOST_GROWTH - 1:.0%}, and under {MOST_MEGABYTES_AT_SCALE} MB", is_met)
 
 
 def main(part="all", most_pods=150_000):
-    parts = {"limit": limit, "growth": lambda: growth(int(most_pods))}
+    parts = {"limit": limit} | {name: partial(growth, name, most_pods) for name in ("migration", "shortage")}
     if part not in (*parts, "all"):
         return __doc__
     met = [run() for name, run in parts.items() if part in (name, "all")]

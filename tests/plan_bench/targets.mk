@@ -1,4 +1,4 @@
 .PHONY: bench-plan
 
-bench-plan: $(TOOLS) ## Time the plan on 10,000 pods (PART=limit), and on 15,000 and 150,000 (PART=growth)
+bench-plan: $(TOOLS) ## Time the plan on 10,000 to 150,000 pods; PART=limit, migration or shortage
 	@PYTHONPATH=tests:collections $(BIN)/python -m plan_bench $(PART)
