@@ -37,6 +37,7 @@ def test_a_restarted_pods_containers_keep_their_start():
 
 def test_no_code_reads_what_is_left_out():
     names = {*lean.UNREAD_CONDITIONS, *lean.UNREAD_STATUS} - {"user", "volumeMounts"}  # a spec has those too
-    sources = {path.name: path.read_text() for path in ROOT.glob("plugins/**/*.py") if path.name != "lean.py"}
+    paths = (path for path in ROOT.glob("plugins/**/*.py") if not {"lean.py", "_providers"} & {*path.parts})
+    sources = {str(path): path.read_text() for path in paths}  # providers know no pods
 
     assert [(file, name) for file, text in sources.items() for name in names if f'{name}"' in text] == []
