@@ -35,7 +35,7 @@ def measure(profile, way):
         lab.images = images.write_archive(lab.images, store.files)
         scenarios.reach_services(lab)
         provider.seed_pool(scenarios.BLUE, scenarios.NODES)
-        manifests = store.manifests()
+        manifests, seconds = store.manifests(), None
         try:
             lab.apply(*manifests)
             store.form()
@@ -48,7 +48,13 @@ def measure(profile, way):
                 seconds = time.monotonic() - started
                 lab.wait_serving(*manifests)
                 store.patiently(store.is_whole, "the store to be whole again")
-        except (AssertionError, TimeoutError):
+        except (AssertionError, TimeoutError) as error:
+            if way != "ours" and seconds:
+                tally = writes.tally
+                counts = (
+                    f"{len(tally.answers)} acknowledged, {tally.failed} refused, at least {min(serving)} pods Ready"
+                )
+                return f"it did not recover from a drain of {seconds:.0f} s ({error}); {counts}", []
             print(
                 lab.kubectl(
                     "logs", f"--selector=app={store.workload}", "--all-containers", "--prefix", "--tail=30"
