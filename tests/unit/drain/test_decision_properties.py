@@ -264,7 +264,10 @@ def check_caps(world, policy):
     assert starting["StatefulSet"] <= policy.max_stateful_in_flight
 
 
-@pytest.mark.parametrize("seeds", [range(100), pytest.param(range(100, 1000), marks=pytest.mark.slow)], ids=str)
+MORE_SEEDS = [pytest.param(range(first, first + 100), marks=pytest.mark.slow) for first in range(100, 1000, 100)]
+
+
+@pytest.mark.parametrize("seeds", [range(100), *MORE_SEEDS], ids=str)
 def test_no_floor_is_broken_no_budget_exceeded_and_every_run_ends(seeds):
     for seed in seeds:
         try:
