@@ -35,7 +35,7 @@ def discover(kube: KubeClient, all_nodes: bool, external_label: str | None = Non
     return {
         **notes,
         "provider": found and found.name,
-        "nodes": [_described(node, labels) for node in nodes] if all_nodes else [],
+        "nodes": [_described(node, labels, found) for node in nodes] if all_nodes else [],
     }
 
 
@@ -50,8 +50,9 @@ def _runs(provider: Registration, kube: KubeClient, nodes: Sequence[Node]) -> bo
         return False
 
 
-def _described(node: Node, pool_labels: Sequence[str]) -> Json:
-    pool = next(filter(None, map(node.labels.get, pool_labels)), None)
+def _described(node: Node, pool_labels: Sequence[str], provider: Registration | None) -> Json:
+    unlabelled = provider.pool_of(node) if provider and provider.pool_of else None
+    pool = next(filter(None, map(node.labels.get, pool_labels)), unlabelled)
     return {
         "address": next(iter(node.addresses), None),
         "node": node.name,

@@ -275,6 +275,8 @@ class Registration:
     """If not, every migration is as with `manage_pools` off."""
     replaces_nodes: bool = False
     """It replaces any node with its pool label when it likes, so that nothing done to one in place lasts."""
+    pool_of: Callable[[Node], str | None] | None = None
+    """A node's pool for the inventory, where no label names it."""
 
 
 def deleted_meanwhile(name: str) -> InputError:
