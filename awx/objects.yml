@@ -12,6 +12,17 @@ credential_types:
         template: !unsafe "{{ kubeconfig }}"
       env:
         K8S_AUTH_KUBECONFIG: !unsafe "{{ tower.filename }}"
+  - name: Cluster API management
+    description: The kubeconfig of a Cluster API management cluster.
+    inputs:
+      fields:
+        - {id: kubeconfig, label: Kubeconfig, type: string, secret: true, multiline: true}
+      required: [kubeconfig]
+    injectors:
+      file:
+        template: !unsafe "{{ kubeconfig }}"
+      env:
+        CAPI_MANAGEMENT_KUBECONFIG: !unsafe "{{ tower.filename }}"
   - name: OVHcloud API
     description: Lets a pool on OVHcloud shrink by chosen nodes.
     inputs:

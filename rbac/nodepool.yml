@@ -225,3 +225,35 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get]
+---
+# Only for Cluster API, in the management cluster. Bind it with a RoleBinding in the Cluster's namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: bluegreen-nodepool-cluster-api
+rules:
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusterclasses, machinedrainrules, machinehealthchecks, machinesets]
+    verbs: [get, list]
+  # A Cluster is patched only if it has a ClusterClass.
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters, machines]
+    verbs: [get, list, patch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machinedeployments]
+    verbs: [get, list, create, patch, delete]
+  - apiGroups: [bootstrap.cluster.x-k8s.io]
+    resources: [kubeadmconfigtemplates]
+    verbs: [get]
+  # Add your provider's kind if it is not here. A wildcard would let its holder delete machines and clusters.
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources:
+      - awsmachinetemplates
+      - azuremachinetemplates
+      - gcpmachinetemplates
+      - hcloudmachinetemplates
+      - metal3machinetemplates
+      - openstackmachinetemplates
+      - proxmoxmachinetemplates
+      - vspheremachinetemplates
+    verbs: [get, list, create, delete]

@@ -107,6 +107,7 @@ SECRETS: dict[str, Hide] = {
     **dict.fromkeys(("kubeconfig_content", "gke.service_account_contents", "notify.*.url"), _document),
     **dict.fromkeys(("kubeconfig", "client_key", "key_file"), _unless_path),
     **dict.fromkeys(("gdc.admin_kubeconfig", "gke.service_account_file"), _unless_path),
+    "cluster_api.management_kubeconfig": _unless_path,
     **dict.fromkeys(("host", "proxy", "gates.*.url", "kops.state", "ovh.endpoint"), _url),
     **dict.fromkeys(("gke.api_endpoint", "gke.compute_endpoint", "eks.endpoint_url"), _url),
     **dict.fromkeys(("gates.*.headers", "kops.environment", *SEALED), _values),

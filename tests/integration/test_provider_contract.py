@@ -102,8 +102,10 @@ def test_nothing_is_removed_while_machines_and_nodes_do_not_agree(lab, provider)
         with blind_spot:
             refused(words, removals[:1])
 
-    labels = lab.api.get("nodes", first)["metadata"]["labels"] | {HOSTNAME: "stranger"}
-    lab.machines.add("stranger", labels, provider_id="elsewhere://stranger")
+    model = lab.api.get("nodes", first)["metadata"]
+    labels = model["labels"] | {HOSTNAME: "stranger"}
+    owner = {key: value for key, value in model.get("annotations", {}).items() if key.startswith("cluster.x-k8s.io/")}
+    lab.machines.add("stranger", labels, provider_id="elsewhere://stranger", annotations=owner)
     lab.machines.wait_ready("stranger")
     refused("stranger are Ready, but map to none of its machines", removals)
 

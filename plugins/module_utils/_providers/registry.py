@@ -16,6 +16,7 @@ from .eks.registration import EKS
 from .magnum.registration import MAGNUM
 from .ovh.registration import OVH
 from .kubeadm.registration import KUBEADM
+from .cluster_api.registration import CLUSTER_API
 from .karpenter.registration import KARPENTER
 from .external.registration import EXTERNAL
 

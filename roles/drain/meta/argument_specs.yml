@@ -7,7 +7,9 @@ argument_specs:
       - Each option of M(bluegreen.nodepool.migration) is set by the variable C(nodepool_OPTION).
     options:
       nodepool_provider:
-        description: Who runs the pools. Required. One of V(eks), V(external), V(gdc), V(gke), V(karpenter), V(kops), V(kubeadm), V(magnum) and V(ovh).
+        description: >-
+          Who runs the pools. Required.
+          One of V(cluster_api), V(eks), V(external), V(gdc), V(gke), V(karpenter), V(kops), V(kubeadm), V(magnum) and V(ovh).
         type: raw
       nodepool_blue:
         description: The pool to replace.

@@ -5,6 +5,7 @@ import importlib
 from lab.standins.base import MachineType, Pool, StandIn
 
 STAND_INS = {
+    "cluster_api": "lab.standins.cluster_api:ClusterApi",
     "eks": "lab.standins.eks:Eks",
     "gdc": "lab.standins.gdc:Gdc",
     "gke": "lab.standins.gke:Gke",
