@@ -172,7 +172,8 @@ def test_the_plan_knows_what_would_be_refused_or_held_back(lab, start, connect):
     held = run.design("large", "small", version=older)
     lab.wait_for(lambda: "KubeadmVersionSkew" in run.step("create", held).reason, lambda: f"the cause: {run.last_step}")
 
-    capi.create("Cluster", "other", {"paused": True})  # It has a pool and no machine, and these Nodes are not its.
+    # It has a pool and no machine, and these Nodes are not its.
+    capi.create("Cluster", "other", capi.objects("Cluster")[0]["spec"] | {"paused": True})
     with pytest.raises(InputError, match="are not those of Cluster fleet/other"):
         connect(capi, cluster="other").pools()
 
@@ -196,6 +197,7 @@ def test_a_topology_never_loses_a_machine_or_an_entry_by_our_write(lab, start, c
 
     run.provider.kube.request = overtaken
     run.create(size=0)
+    del run.provider.kube.request
     assert [entry["name"] for entry in capi.entries()] == ["small", "theirs", "large"]
 
     decoyed = connect(capi, machine_type_variable="bastionType")

@@ -87,6 +87,7 @@ def core_definitions(version):
         **({"classRef": ANY} if is_new else {"class": TEXT}),
     )
     cluster = _object(paused=FLAG, topology=topology, controlPlaneRef=reference, infrastructureRef=reference)
+    cluster["anyOf"] = [{"required": [name]} for name in ("topology", "controlPlaneRef", "infrastructureRef")]
     specs = {"Cluster": cluster, "MachineDeployment": deployment, "MachineSet": deployment, "Machine": machine}
     specs |= dict.fromkeys(("ClusterClass", "MachineHealthCheck", "MachineDrainRule"), ANY)
     return [_definition(GROUP, kind, version, spec) for kind, spec in specs.items()]
