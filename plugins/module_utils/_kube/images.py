@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable
+from functools import lru_cache
 
 from .._values import Json
 
 _HUB = "docker.io"
 
 
+@lru_cache(maxsize=4096)
 def full_name(image: str) -> str:
     """As a container runtime lists it: with its registry, and with its digest or else its tag."""
     name, _sep, digest = image.partition("@")

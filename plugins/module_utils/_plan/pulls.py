@@ -102,13 +102,15 @@ class PullPlanner:
     def _want(self, item: Classified, places: _Places, snapshot: Snapshot) -> Want | None:
         serving = (pod for pod in item.leaving if pod.ready and not pod.terminating)
         pods = [pod for pod in serving if not waits_for_its_node(pod, snapshot, self._policy)]
-        wants = [self._want_of_pod(item, pod, places, snapshot) for pod in pods]
+        homes = [(pod, snapshot.get(kinds.NODES, pod.node)) for pod in pods]
+        unlike = {(*pod.claims, home and home.architecture): (pod, home) for pod, home in homes}
+        wants = [self._want_of_pod(item, pod, home, places, snapshot) for pod, home in unlike.values()]
         pulls = {pull: is_own for want in wants for pull, is_own in want.pulls.items()}
         crossings = sorted({crossing for want in wants for crossing in want.crossings})
         return replace(wants[0], pulls=pulls, crossings=crossings) if pulls or crossings else None
 
-    def _want_of_pod(self, item: Classified, pod: Pod, places: _Places, snapshot: Snapshot) -> Want:
-        demand, home = replacement(pod, item.workload, snapshot), snapshot.get(kinds.NODES, pod.node)
+    def _want_of_pod(self, item: Classified, pod: Pod, home: Node | None, places: _Places, snapshot: Snapshot) -> Want:
+        demand = replacement(pod, item.workload, snapshot)
         want, login = Want(item, pod, demand.spec, {}, []), _login(demand, item.workload)
         for image, policy, is_own in _images(demand.spec, item.workload):
             size = home.image_sizes.get(full_name(image), 0) if home else 0

@@ -6,6 +6,7 @@ import pytest
 from lab.kubelets import Image
 from lab.manifests import deployment, statefulset
 from lab.objects import node_of
+from lab.proxy import FaultProxy
 from lab.roles import grant
 
 IMAGE = "registry.lab.test/db:1"
@@ -173,3 +174,18 @@ def test_a_migration_pulls_onto_green_and_its_rollback_onto_blue(lab, ovh):
 
     assert {write.body["spec"]["nodeName"] for write in creations(lab)} == set(blue)
     assert lab.referee.dark() == lab.referee.killed == pullers(lab) == []
+
+
+@pytest.mark.slow
+def test_a_puller_whose_creation_got_no_reply_is_used_and_removed(lab, drains):
+    def lose_replies(request, forward):
+        reply = forward()
+        return None if request.is_write and request.path.endswith("/pods") else reply
+
+    lab.apply(statefulset("db", 2, image=IMAGE))
+    with FaultProxy(lab) as proxy:
+        proxy.intercept = lose_replies
+        drains.start().succeeded()
+
+    assert len(creations(lab)) == 2
+    assert pullers(lab) == []
