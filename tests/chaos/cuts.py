@@ -115,16 +115,16 @@ def kill_tree(root):
             parents[int(stat.parent.name)] = int(stat.read_text().rpartition(")")[2].split()[1])
     family = [root]
     for pid in family:
-        family += [child for child, parent in parents.items() if parent == pid and not _is_keeper(child)]
+        children = (child for child, parent in parents.items() if parent == pid)
+        family += [child for child in children if pid == root or not _is_daemon(child)]  # A worker looks like one.
     for number in (signal.SIGSTOP, signal.SIGKILL):  # stopped first, or one could react to another's end
         for pid in family:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, number)
 
 
-def _is_keeper(pid):
+def _is_daemon(pid):
     try:
-        is_daemon = os.getsid(pid) == pid and os.readlink(f"/proc/{pid}/fd/1") == os.devnull
-        return is_daemon and b"ansible-playbook" not in Path(f"/proc/{pid}/cmdline").read_bytes()
+        return os.getsid(pid) == pid and os.readlink(f"/proc/{pid}/fd/1") == os.devnull
     except OSError:
         return False
