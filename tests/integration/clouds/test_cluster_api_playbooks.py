@@ -89,13 +89,13 @@ def test_the_shipped_role_is_enough_in_a_management_cluster_of_its_own(lab):
     with Lab() as management, stand_in("cluster_api", lab, management=management) as capi:
         seed(lab, capi)
         variables = capi.migration() | QUICK
-        lost = lab.playbook("migrate-pool.yml", variables | {"nodepool_cluster_api": {}})
+        lost = lab.playbook("migrate-pool.yml", variables | {"nodepool_cluster_api": None})
         assert lost.rc and "no management cluster" in lost.text
 
         only_reads = [rule | {"verbs": ["get", "list"]} for rule in role["rules"]]
         management.apply(role | {"rules": only_reads}, wait=False)
         management.api.create(binding)
-        variables["nodepool_cluster_api"] = {}
+        variables["nodepool_cluster_api"] = None
         alice = {"CAPI_MANAGEMENT_KUBECONFIG": management.write_kubeconfig("alice")}
         blocked = lab.playbook("migrate-pool.yml", variables, env=alice)
         assert blocked.rc and "may not create, delete, patch them" in blocked.text
