@@ -14,7 +14,7 @@ SAMPLES = {
 
 def cases():
     for provider in STAND_INS:
-        if provider != "ovh":
+        if provider not in ("ovh", "eks"):  # boto3 makes each task slow to start.
             yield pytest.param(provider, "migration", [DETACHED], id=f"{provider}-one-cut")
         for course, cuts in SAMPLES.items():
             marks = () if provider == "ovh" else pytest.mark.slow
