@@ -175,8 +175,8 @@ rules:
     resources: [pods]
     verbs: [create]
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingadmissionpolicies]
-    verbs: [get]
+    resources: [validatingadmissionpolicies, mutatingadmissionpolicies]
+    verbs: [get, list]
 ---
 # Only for commands in pods: exec in a rule, and the profiles redis-cluster, redis-sentinel, patroni and etcd.
 # Its holder can read a pod's secrets, so bind it with a RoleBinding in just those namespaces.

@@ -27,6 +27,7 @@ class Rehearsals:
 
     detach: dict[WorkloadId, str] = field(default_factory=dict)
     foreign: ForeignPolicies | None = None
+    has_own_admission: bool | None = None
 
 
 @dataclass

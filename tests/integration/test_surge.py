@@ -126,6 +126,7 @@ def test_zones_stay_balanced_and_zonal_volumes_move_once(lab, census):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(3600)
 @pytest.mark.parametrize(("name", "size", "surge"), [*((name, 20, 2) for name in CHOOSING), ("gke", 100, 1)])
 def test_a_large_pool_needs_only_its_surge(lab, census, name, size, surge):
     with cloud(lab, name, quota=size + surge) as provider:

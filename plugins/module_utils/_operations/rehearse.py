@@ -6,7 +6,6 @@ import json
 import re
 import time
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -24,9 +23,9 @@ from .._session import Session
 from .._values import Json, digest, some, to_json
 from .._workloads.classify import Classified, Method, classify_all
 from .._workloads.foreign_policies import RESOURCES, ForeignPolicies
+from . import alike
 
 _DRY_RUN = {"dryRun": "All"}
-_AT_ONCE = 8
 _YES_HOLDS_FOR = 900.0
 _NOT_ALLOWED = re.compile(r"cannot (create|patch) resource")
 # The controller makes its pod once the old one has gone.
@@ -61,12 +60,24 @@ def _detach_refusals(
     passed: dict[str, float] = json.loads(file.read_text()) if file and file.exists() else {}
     keys = {identity: digest(pod.uid, pod.labels, pod.spec, webhooks) for identity, (pod, _unused) in pods.items()}
     new = [item for item in pods if run.step != "work" or passed.get(keys[item], 0) < time.time() - _YES_HOLDS_FOR]
-    with ThreadPoolExecutor(_AT_ONCE) as executor:
-        answers = dict(zip(new, executor.map(lambda item: _detach(session.kube, *pods[item]), new), strict=True))
+    shares = _may_share_answers(session, snapshot, len(new))
+    answers = alike.answers(
+        new,
+        lambda item: _detach(session.kube, *pods[item]),
+        lambda item: (item.kind, item.namespace, pods[item][1].label) if shares else item,
+        yes="",
+    )
     if file and answers:
         passed |= {keys[item]: time.time() if why == "" else 0 for item, why in answers.items()}
         replace_file(str(file), to_json(passed).encode())
     return {identity: answers.get(identity) or "" for identity in pods}
+
+
+def _may_share_answers(session: Session, snapshot: Snapshot, workloads: int) -> bool:
+    asked = session.rehearsals
+    if workloads > alike.MANY and asked.has_own_admission is None:
+        asked.has_own_admission = alike.has_own_admission(session.kube, snapshot)
+    return workloads > alike.MANY and not asked.has_own_admission
 
 
 def _detach(kube: KubeClient, pod: Pod, item: Classified, retry: bool = False) -> str | None:
@@ -89,14 +100,20 @@ def _detach(kube: KubeClient, pod: Pod, item: Classified, retry: bool = False) -
 def creation_findings(session: Session, plan: Plan, snapshot: Snapshot) -> list[Finding]:
     """Whether a pod of each workload's template would still be admitted."""
     workloads = [snapshot.workloads.get(move.workload) for move in plan.moves if move.method is not Method.END]
-    unique = list({item.id: item for item in workloads if item and item.owner and item.pods}.values())
+    unique = {item.id: item for item in workloads if item and item.owner and item.pods}
     denied: set[str] = set()
+    # One that gets no successor first is always asked for itself: a refusal would find its pod gone.
+    surging = {move.workload for move in plan.moves if move.method is Method.SURGE}
+    sharing = surging if _may_share_answers(session, snapshot, len(unique)) else ()
 
-    def refusal(workload: Workload) -> ApiError | None:
-        return None if workload.id.namespace in denied else _create(session.kube, workload, denied)
+    def refusal(identity: WorkloadId) -> ApiError | None:
+        return None if identity.namespace in denied else _create(session.kube, unique[identity], denied)
 
-    with ThreadPoolExecutor(_AT_ONCE) as executor:
-        answers = dict(zip((item.id for item in unique), executor.map(refusal, unique), strict=True))
+    def likeness(identity: WorkloadId) -> object:
+        owner = unique[identity].owner
+        return (identity.namespace, alike.judged_part(owner.template)) if owner and identity in sharing else identity
+
+    answers = alike.answers(list(unique), refusal, likeness, yes=None)
     findings = [
         found for identity, error in answers.items() if error for found in _judged(session.kube, identity, error)
     ]
