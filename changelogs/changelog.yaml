@@ -46,6 +46,9 @@ releases:
           and obey ``nodepool_stop_after``, and a shrink soaks for ``nodepool_soak``
           (30s if unset). Give hooks that are only for migrations ``when: nodepool_result.hook
           is not defined``, and a shrink its own soak with ``-e``.'
+        - A sliced AWX job refuses to converge, scale or maintain without ``nodepool_only_wave``,
+          since no slice sees another's canary. A slice's artifact is ``nodepool_fleet_ID``,
+          so that AWX keeps them all.
         - A variable that seems to narrow a job and does not, such as ``nodepool_selector``
           for ``migrate_pool``, is an error with ``-e`` and a warning otherwise. Take
           it off the command line.
@@ -124,6 +127,8 @@ releases:
         - A kubeconfig's ``as``, ``as-uid``, ``as-groups`` and ``as-user-extra`` are
           honoured. A run used to act as the user behind them, so the impersonated
           user now needs the roles of ``docs/permissions.md``.
+        - A plan that green's real nodes block, and a blocked retire or rollback,
+          are printed as lines and no longer as JSON.
         - A pod that AWS's load balancer targets is kept until that has dropped it,
           as on GKE, and a readiness gate that opened by timeout no longer counts.
         - A pod that tolerates every ``NoSchedule`` taint, such as CoreDNS on Magnum's
@@ -232,11 +237,14 @@ releases:
         - 'A rule''s ``ready_check`` and ``before_evict`` may be ``{exec: [...], container:
           NAME}``, which runs inside the pod under the optional role ``bluegreen-nodepool-exec``.
           Commands find the peers that have moved in ``NODEPOOL_MOVED_PODS``.'
+        - AWX jobs may be sliced. ``nodepool_only_wave`` limits a fleet's job to one
+          wave, and ``controller_waves`` makes a workflow that chains the waves.
         - An Argo Rollout's pods get a successor first.
         - Consented gaps come last, one namespace at a time.
         - Each kind of work has its own canary, and ``nodepool_wave_pause`` is a bake
           time between waves.
         - Each migration keeps a report of its own, and a rollback leaves its record.
+        - HTML reports stay under 5 MB, and count what they leave to the JSON.
         - Health includes the ready endpoints of Services, and workloads that came
           to blue after the baseline.
         - Karpenter's nodes are shielded during a drain.
@@ -244,27 +252,52 @@ releases:
           ``node_limit`` passes a plan's advised node count.
         - On GKE, a version newer than the control plane's comes with the command
           that upgrades the control plane.
+        - On Linux, the modules run in a fork of Ansible's own process where a task
+          uses Ansible's own Python, as the playbooks do. That saves over a second
+          for each task. Such a task writes no "Invoked with" line to the controller's
+          system log.
         - Reports and artifacts have an ``outcome``, and ``nodepool_fail_on`` fails
           a run for drift, attention, a pause or a warning.
         - The consent ``pause`` covers the restart of all lone background controllers.
           The line to paste has no glob and no ``unschedulable``.
+        - The drain starts the workloads that will take longest first, judged by the
+          start-up times that their pods record.
         - The example script for Redis Cluster gives way to ``profile`` set to ``redis-cluster``.
           Copies of it keep working.
+        - The new provider ``eks`` replaces, resizes and deletes the managed node
+          groups of Amazon EKS. It needs the new requirement ``boto3``. The inventory
+          plugin detects it, and takes the cluster and region from a context that
+          ``aws`` or ``eksctl`` has named.
         - The new provider ``external`` empties pools that something else makes, named
           by a node label. The inventory plugin detects it, and has the option ``external_label``.
         - The plan blocks (``disk_type``) when a pod could land on a Compute Engine
           machine that cannot attach its disk, as from E2 to N4. It reads StorageClasses
           for that, so apply ``rbac/nodepool.yml`` again.
+        - The plan estimates how long the drain and each gap will take, and names
+          the workload that sets the pace.
         - The plan names each rule, consent and ignore entry that matches nothing,
           and the rule that each workload got.
+        - The plan's CPU time grows in line with the cluster, and it takes less than
+          half the memory.
+        - The provider ``cluster_api`` migrates, scales and converges the MachineDeployments
+          of Cluster API, in ``v1beta1`` and ``v1beta2``, with or without a ClusterClass.
+        - The provider ``karpenter`` migrates, resizes and deletes Karpenter's NodePools
+          with no cloud credentials. The inventory plugin detects it, where it detected
+          ``external`` before.
         - With ``manage_pools`` off, a migration names the nodes that it has found
           empty, and ``fleet_status`` shows a pool that awaits its removal in place
           of stuck cordons.
+        - 'With the right to create pods, a drain pulls the images of workloads that
+          get no successor before it evicts them. An image that the new nodes cannot
+          pull or run stops it before the gap. ``nodepool_pull_nodes: 0`` turns this
+          off.'
         - '``examples/split-pool.yml`` splits a pool with the plain modules, and can
           be run again.'
         - '``fleet_status`` shows waits for approval, soak deadlines and revisions
           of maintenance. The drift report names unlisted pools, unfinished work and
           the plans'' warnings.'
+        - '``maintain_nodes`` refuses Karpenter''s nodes, whose patches would not
+          last, and points to a migration.'
         - '``max_age`` in an entry of ``nodepool_pools`` replaces a pool once a node
           is older.'
         - '``node_drain`` returns the pods that it left, as ``skipped_pods``.'
@@ -293,13 +326,19 @@ releases:
       - app-profiles.yml
       - approvals.yml
       - budgets-and-drops.yml
+      - cluster-api.yml
+      - eks.yml
+      - estimate-and-pulls.yml
       - external.yml
+      - forked-modules.yml
       - gke.yml
       - joined-modules.yml
+      - karpenter.yml
       - kops-and-bare-metal.yml
+      - large-fleets.yml
       - neighbours.yml
       - no-harm.yml
       - openstack-clouds.yml
       - pace-and-order.yml
       - real-clusters.yml
-    release_date: '2026-12-29'
+    release_date: '2026-12-30'
