@@ -41,7 +41,7 @@ class ControlPlane:
         self.url = f"https://{address}:{self.port}"
         self.audit_log = self._directory / "audit.jsonl"
         self.api = Api(self.url, self.authority.cert_file, self.tokens["admin"])
-        self._running = {}
+        self._running, self._had_outage = {}, False
 
     def start(self):
         self._start_etcd()
@@ -107,6 +107,7 @@ class ControlPlane:
 
     def stop_api_server(self):
         self._stop("kube-apiserver")
+        self._had_outage = True
 
     def start_controllers(self):
         kubeconfig = self.write_kubeconfig("admin")
@@ -136,6 +137,9 @@ class ControlPlane:
     def revive(self):
         """Start whatever a test left stopped."""
         self.start_api_server()
+        if self._had_outage:  # They may be backing off for minutes.
+            self.stop_controllers()
+            self._had_outage = False
         if "kube-scheduler" not in self._running:
             self.start_controllers()
 
