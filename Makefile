@@ -7,8 +7,8 @@ BIN := $(abspath $(VENV))/bin
 TOOLS := $(VENV)/.installed
 export PATH := $(BIN):$(PATH)
 LAB := PYTHONPATH=tests $(BIN)/python
-# Tests spend a good part of their time waiting for pods, so one more worker than cores keeps those busy.
-WORKERS ?= $(shell cores=$$(nproc); echo $$((cores < 8 ? cores + 1 : 8)))
+# Tests spend a good part of their time waiting for pods, so two workers a core keep those busy.
+WORKERS ?= $(shell cores=$$(nproc); echo $$((cores < 4 ? 2 * cores : 8)))
 PYTEST := $(BIN)/pytest -q --numprocesses=$(WORKERS) --dist=worksteal
 
 # The rest of ansible-test's sanity tests download their tools.
