@@ -49,7 +49,8 @@ def decide_canaries(snapshot: Snapshot, nodes: Collection[str], policy: Policy, 
     statuses = [WorkloadStatus(item, snapshot, memory, now) for item in classify_all(snapshot, nodes, policy, now)]
     decider = _Decider(statuses, snapshot, policy, memory, now)
     suitable = [status for status in statuses if status.detached or decider.suits_as_canary(status)]
-    suitable.sort(key=lambda item: (not item.detached, item.item.settle, -item.seconds_left, item.id))
+    # The quickest to start, since all else waits for them.
+    suitable.sort(key=lambda item: (not item.detached, item.item.settle + item.start, -item.seconds_left, item.id))
     for status in suitable[: min(CANARIES, policy.max_in_flight)]:
         if not status.detached:
             decider.decision.moves.append(Move(Action.DETACH, status, status.to_move[0]))

@@ -17,7 +17,7 @@ class WorkloadStatus:
         self.item = item
         self.id = item.workload.id
         self._refusal = memory.creation_refusals.get(self.id)
-        self._start = memory.starts.get(self.id, 0.0)
+        self.start = memory.starts.get(self.id, 0.0)
         self.floor = 0 if item.method is Method.END else memory.floor(item.workload)
         if item.floor_limit is not None:
             self.floor = min(self.floor, item.floor_limit)
@@ -46,7 +46,7 @@ class WorkloadStatus:
         rounds = len(self.to_move) / (max(self.item.max_surge, 1) if self.item.method is Method.SURGE else 1)
         # A name or a volume is free only once the old pod has stopped, and then its controller must notice.
         stop = stop_seconds(self.to_move[0]) + REACTION if self.item.stateful and self.to_move else 0.0
-        return rounds * (stop + self._start + REACTION + self.item.settle)
+        return rounds * (stop + self.start + REACTION + self.item.settle)
 
     @property
     def has_successors(self) -> bool:
