@@ -19,7 +19,6 @@ action_groups:
     - wave_pause
 plugin_routing:
   modules:
-    cluster_info: {action_plugin: bluegreen.nodepool.migration}
     dead_node: {action_plugin: bluegreen.nodepool.migration}
     drain_plan_info: {action_plugin: bluegreen.nodepool.migration}
     gdc_cluster: {action_plugin: bluegreen.nodepool.migration}
