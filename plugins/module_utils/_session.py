@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from ._drain.puller import sweep_pullers
 from ._errors import InputError
 from ._findings import Consents
 from ._kube.client import KubeClient
@@ -120,7 +121,7 @@ class Session:
 
     @cached_property
     def lock(self) -> Lock:
-        return Lock(self.kube, self.settings.namespace, self.temp_dir)
+        return Lock(self.kube, self.settings.namespace, self.temp_dir, sweep_pullers)
 
     @property
     def has_lock(self) -> bool:

@@ -7,6 +7,7 @@ import os
 import shutil
 import threading
 import time
+from collections.abc import Callable
 from typing import NoReturn
 
 from .._errors import InputError, MustStopError, ReportedError
@@ -21,8 +22,10 @@ _RELEASE_ATTEMPTS = 4
 
 
 class Lock:
-    def __init__(self, kube: KubeClient, namespace: str, temp_dir: str) -> None:
+    def __init__(self, kube: KubeClient, namespace: str, temp_dir: str, tidy: Callable[[KubeClient], None]) -> None:
+        """The keeper calls `tidy` before it gives back the lock of a run that has not done so itself."""
         self._kube = kube
+        self._tidy = tidy
         self._run = kube.run
         self._namespace = namespace
         self._temp_dir = temp_dir
@@ -145,12 +148,14 @@ class Lock:
             raise
         return True
 
-    def _give_up(self, kube: KubeClient) -> None:
+    def _give_up(self, kube: KubeClient, is_orphaned: bool = False) -> None:
         for _attempt in range(_RELEASE_ATTEMPTS):
             try:
                 lease = kube.request("GET", self._path, retry=False)
                 # By UID too: a later task of the same run may have taken a new Lease.
                 if _holder(lease) == self._run.holder and lease["metadata"]["uid"] == self._uid:
+                    if is_orphaned:
+                        self._tidy(kube)
                     unchanged = {"preconditions": {"resourceVersion": lease["metadata"]["resourceVersion"]}}
                     kube.request("DELETE", self._path, unchanged, retry=False)
                 return
@@ -188,7 +193,7 @@ class Lock:
                 except ReportedError:
                     kube, due = None, time.monotonic() + 2
         time.sleep(0.5)  # For a module that outlived the playbook to notice too.
-        self._give_up(self._own_client())
+        self._give_up(self._own_client(), is_orphaned=True)
 
     def _own_client(self) -> KubeClient:
         """Sockets cannot be shared with the module, and its temporary key files end with it."""

@@ -1,8 +1,10 @@
 """Images are pulled before the pods that get no successor are evicted. `make traffic-pulls` has real kubelets."""
 
 import math
+import signal
 
 import pytest
+from chaos.state import lock_holder
 from lab.kubelets import Image
 from lab.manifests import deployment, statefulset
 from lab.objects import node_of
@@ -102,12 +104,14 @@ def killed_while_pulling(lab, drains):
     lab.registry[IMAGE] = Image(math.inf)
     run = drains.start()
     lab.wait_for(lambda: len(pullers(lab)) == 2, "the pulls to begin", 120)
+    made = [write.body for write in creations(lab)]
     run.kill()
-    run.wait()
-    return {pod["metadata"]["name"] for pod in pullers(lab)}
+    lab.wait_for(lambda: not pullers(lab) and not lock_holder(lab), "the keeper to remove the pullers")
+    # As they stay when the whole machine dies.
+    return {lab.api.create(body)["metadata"]["name"] for body in made}
 
 
-def test_going_back_removes_what_a_killed_run_was_pulling(lab, drains):
+def test_a_kill_leaves_no_puller_and_going_back_removes_those_of_a_dead_machine(lab, drains):
     assert killed_while_pulling(lab, drains)
 
     lab.module("node_drain", {"selector": "pool=blue", "state": "schedulable"})
@@ -121,7 +125,7 @@ def test_the_same_command_goes_on_after_a_kill_and_so_does_the_garbage_collector
 
     run = drains.start()
     lab.wait_for(lambda: len(now := pullers(lab)) == 2 and not left & {pod["metadata"]["name"] for pod in now}, "new")
-    run.kill()
+    run.signal(signal.SIGSTOP)
     lab.api.delete("statefulsets", "db", "default")
 
     lab.wait_for(lambda: not pullers(lab), "the pullers to end with the pods that they pull for")
