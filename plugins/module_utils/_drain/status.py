@@ -8,7 +8,7 @@ from .._kube.snapshot import Snapshot
 from .._workloads.balancers import has_timed_out
 from .._workloads.classify import Classified, Method, needs_no_second_pod
 from .._workloads.rollouts import revisions
-from .._workloads.timing import REACTION, stop_seconds
+from .._workloads.timing import replacement_seconds
 from .memory import Memory
 
 
@@ -44,9 +44,9 @@ class WorkloadStatus:
     def seconds_left(self) -> float:
         """Roughly, to start the longest chains first."""
         rounds = len(self.to_move) / (max(self.item.max_surge, 1) if self.item.method is Method.SURGE else 1)
-        # A name or a volume is free only once the old pod has stopped, and then its controller must notice.
-        stop = stop_seconds(self.to_move[0]) + REACTION if self.item.stateful and self.to_move else 0.0
-        return rounds * (stop + self.start + REACTION + self.item.settle)
+        return rounds and rounds * (
+            replacement_seconds(self.to_move[0], self.start, self.item.stateful) + self.item.settle
+        )
 
     @property
     def has_successors(self) -> bool:

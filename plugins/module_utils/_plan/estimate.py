@@ -16,7 +16,7 @@ from .._kube.snapshot import WorkloadId
 from .._values import at
 from .._workloads.classify import Classified, Method, Tier
 from .._workloads.policy import Policy
-from .._workloads.timing import REACTION, start_seconds, stop_seconds
+from .._workloads.timing import REACTION, replacement_seconds, start_seconds, stop_seconds
 from .._workloads.withdraw import withdrawal, withdrawal_seconds
 from .model import Estimate, Scenario
 from .movers import is_evicted
@@ -103,7 +103,7 @@ def _bounds(pods: dict[WorkloadId, int], chains: dict[WorkloadId, _Chain]) -> It
 
 def _chain(item: Classified, start: float, scenario: Scenario, policy: Policy) -> _Chain:
     pod, snapshot = item.leaving[0], scenario.snapshot
-    stop, start = stop_seconds(pod), start + REACTION
+    stop, flight = stop_seconds(pod), replacement_seconds(pod, start, item.stateful)
     if item.method is Method.END:
         return _Chain(len(item.leaving), 0.0, 0.0, stop + REACTION, {})
     limits = {"max_in_flight": policy.max_in_flight}
@@ -111,16 +111,14 @@ def _chain(item: Classified, start: float, scenario: Scenario, policy: Policy) -
         limits["max_stateful_in_flight"] = policy.max_stateful_in_flight
     if item.method is Method.SURGE:
         away = withdrawal_seconds(item, policy) if withdrawal(pod, item, snapshot, policy).labels else 0.0
-        return _Chain(min(item.max_surge, *limits.values()), start, item.settle + away, stop, limits)
+        return _Chain(min(item.max_surge, *limits.values()), flight, item.settle + away, stop, limits)
     if item.method is Method.RESTART:
         width, limits = _rollout_width(item), {}
     else:
         budgets = snapshot.budgets_of(pod)
         width = min(_eviction_width(item, budgets), *limits.values())
         limits |= {f"budget {budget.key}": max(budget.allowed, 1) for budget in budgets}
-    # A ReplicaSet does not wait for the old pod to stop, but a name or a volume does.
-    before, after = (stop, 0.0) if item.stateful else (0.0, max(0.0, stop - start))
-    return _Chain(width, before + start + item.settle, 0.0, after, limits)
+    return _Chain(width, flight + item.settle, 0.0, max(0.0, stop - flight), limits)
 
 
 def _eviction_width(item: Classified, budgets: Sequence[Budget]) -> int:

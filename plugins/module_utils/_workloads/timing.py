@@ -52,5 +52,10 @@ def stop_seconds(pod: Pod) -> float:
     return min(slept + _EXIT, _grace(pod))
 
 
+def replacement_seconds(pod: Pod, start: float, stateful: bool) -> float:
+    """Until its successor serves. A name or a volume is free only once it has stopped, which must be noticed too."""
+    return (stop_seconds(pod) + REACTION if stateful else 0.0) + start + REACTION
+
+
 def _grace(pod: Pod) -> float:
     return float(pod.spec.get("terminationGracePeriodSeconds", 30))

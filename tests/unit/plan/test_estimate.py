@@ -48,6 +48,12 @@ def test_without_successors_the_budget_sets_the_width():
     assert estimate_of(queue, extra=allowing(3, "queue", max_unavailable=3))["drain_seconds"] == 2 * 9.5
 
 
+def test_a_volume_is_free_only_once_its_pod_has_stopped():
+    volume = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]}
+
+    assert estimate_of(app("wiki", 1, spec=RECREATE, pod_spec=volume))["gap_seconds"] == {"Deployment default/wiki": 11}
+
+
 def test_a_limit_that_workloads_share_is_named():
     apps = [app(f"web-{index}", 1) for index in range(8)]
     queues = [app(f"queue-{index}", 2, spec=RECREATE, labels={"tier": "queue"}) for index in range(3)]
