@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from ansible.plugins.action import ActionBase
@@ -22,6 +23,9 @@ _READ_AT_START = ("PYTHON", "LD_")
 
 
 class ControllerAction(ActionBase):
+    _own_environment: Mapping[str, str] = {}
+    """That of the module being run. Ansible has no argument for it, but asks `_compute_environment_string`."""
+
     @property
     def is_local(self) -> bool:
         return bool(self._connection.transport.rpartition(".")[2] == "local")
@@ -56,7 +60,7 @@ class ControllerAction(ActionBase):
 
     def _compute_environment_string(self, raw_environment_out: Json | None = None) -> str:
         """Not through the task's `environment`, which would be templated: a host's name stays text."""
-        own = self._connection._shell.env_prefix(**getattr(self, "_own_environment", {}))
+        own = self._connection._shell.env_prefix(**self._own_environment)
         return f"{super()._compute_environment_string(raw_environment_out)} {own}"
 
 
