@@ -39,11 +39,11 @@ class Campaign:
         )
         self.results.append(f"{course}: {len(writes)} writes, {len(cuts) - len(missed)} of {len(cuts)} cuts made")
 
-    def retreat_everywhere(self, stride):
-        """Each cut needs a migration of its own."""
+    def retreat_everywhere(self):
+        """Each cut needs a migration of its own. One before a write leaves what one after the write before does."""
         with self._trial("migration") as plain:
             writes = plain.run_with_cuts().writes
-        cuts, made = [Cut(side, write) for side in SIDES for write in writes][::stride], 0
+        cuts, made = [Cut("after", write) for write in writes], 0
         for cut in cuts:
             try:
                 with self._trial("migration") as attempt:
@@ -93,10 +93,10 @@ def main():
     if options.stride < 1:
         parser.error("STRIDE must be 1 or more")
     courses = [course for course in PLAYBOOKS if options.only in (None, course)]
-    with Lab() as lab:
+    with Lab(bytecode=True) as lab:
         campaign = Campaign(lab, options.provider, options.surge)
         if options.only == "retreat":
-            campaign.retreat_everywhere(options.stride)
+            campaign.retreat_everywhere()
         for course in courses:
             campaign.cut_everywhere(course, options.stride)
         for seed in range(options.seeds if courses else 0):

@@ -23,7 +23,9 @@ class Lab:
     address = "127.0.0.1"
     wait_for = staticmethod(wait_for)
 
-    def __init__(self, start_seconds=kubelets.START_SECONDS, stop_seconds=kubelets.STOP_SECONDS):
+    def __init__(self, start_seconds=kubelets.START_SECONDS, stop_seconds=kubelets.STOP_SECONDS, bytecode=False):
+        """With `bytecode` a run starts sooner than a user's would, so it is not for benchmarks."""
+        self._environment = {"LAB_BYTECODE": "1"} if bytecode else {}
         self._delays = (start_seconds, stop_seconds, volumes.DETACH_SECONDS)
         self.start_seconds, self.stop_seconds, self.detach_seconds = self._delays
         self.errors = []  # from the lab's own threads
@@ -145,7 +147,8 @@ class Lab:
         return variables
 
     def environment(self):
-        return {name: value for stand_in in self.stand_ins for name, value in stand_in.environment().items()}
+        own = {name: value for stand_in in self.stand_ins for name, value in stand_in.environment().items()}
+        return self._environment | own
 
     def start_playbook(self, playbook, variables=None, *args, **options):
         self._runs.append(runs.Run(self, playbook, variables, *args, **options))
