@@ -147,7 +147,9 @@ workflows:
       - {id: migrate, template: migrate, holds: true}
       - id: approve-retirement
         question: Delete the old pool?
-        description: The workloads have soaked on the new pool. After this step there is no rollback.
+        description: >-
+          The workloads have soaked on the new pool; in a surge or a hand-over, those of its first step, and the other
+          steps follow. After that there is no rollback.
         holds: true
       - {id: retire, template: retire, holds: true}
   - name: converge with approval

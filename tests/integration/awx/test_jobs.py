@@ -4,7 +4,9 @@ from pathlib import Path
 
 import pytest
 import yaml
+from chaos.state import Census
 from lab.awx.jobs import Job, answered, walk
+from lab.chat import Chat
 from lab.manifests import deployment, job
 from lab.standins import openstack, stand_in
 
@@ -63,6 +65,37 @@ def test_the_workflow_runs_as_separate_jobs_with_no_shared_disk(lab, awx, ovh):
     assert told["retire"]["summary"]["approvals"][0]["by"].startswith("ana, in AWX job")
     assert any(line.startswith("shop drain 2 pods moved") for line in path["migrate"].lines), path["migrate"]
     assert not any(lab.tokens["product"] in path[step].output for step in ("plan", "migrate", "retire"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [REPLACE, "converge with approval"])
+def test_a_workflow_goes_in_steps_keeps_the_order_and_tells_of_it(lab, awx, name):
+    with stand_in("cluster_api", lab) as capi, Chat() as chat, Census(lab) as census:
+        capi.seed_pool("small", 3)
+        lab.apply(deployment("pilot", 2), deployment("web", 3, one_per_node=True), deployment("tail"))
+        third = capi.seed_pool("third", 1, capi.large)
+        work = (
+            capi.migration() if name == REPLACE else {"nodepool_pools": [{"name": "small", "machine_type": capi.large}]}
+        )
+        work |= {"nodepool_surge": 1, "nodepool_first": ["default/pilot"], "nodepool_last": ["default/tail"]}
+        work |= {"nodepool_only_green": True, "nodepool_notify": [chat.entry("json")], "nodepool_soak": "0"}
+
+        path = run_workflow(lab, awx, capi, name=name, hosts=shop(capi, **capi.variables(), **work))
+
+        assert list(path)[-1] in ("retire", "converge") and list(path.values())[-1].status == "successful", path
+        (green,) = (pool for pool in capi.pools().values() if pool.nodes != third)
+        assert (green.machine_type, len(green.nodes), census.peak) == (capi.large, 3, 5)
+        assert lab.nodes_of("pilot") | lab.nodes_of("web") | lab.nodes_of("tail") == set(green.nodes)
+        first, others, last = (
+            [entry[0] for entry in lab.referee[app].timeline[1:]] for app in ("pilot", "web", "tail")
+        )
+        assert max(first) < min(others) and max(others) < min(last)
+        assert (chat.events[0], chat.events[-1], chat.events.count("approval")) == (
+            "provision",
+            "finished",
+            name == REPLACE,
+        )
+        assert lab.referee.dark() == lab.referee.killed == []
 
 
 @pytest.mark.slow

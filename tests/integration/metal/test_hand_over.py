@@ -1,6 +1,7 @@
 """A migration with no spare machine: blue's own are drained, removed, reworked and joined to green."""
 
 import pytest
+from chaos.state import records
 from lab.manifests import daemonset, deployment, statefulset
 from lab.standins import stand_in
 
@@ -113,3 +114,14 @@ def test_a_machine_whose_reset_has_been_asked_for_is_never_reopened(lab, provide
 
     assert provider.pools()["new"].nodes == [first]
     assert lab.cordoned() == set()
+
+
+@pytest.mark.slow
+def test_a_large_pool_may_be_handed_over_one_machine_at_a_time(lab, provider):
+    provider.seed_pool("old", 60)
+    lab.apply(deployment("web", 2))
+
+    run = lab.playbook("migrate-pool.yml", HAND_OVER | {"nodepool_stop_after": "drain"}).succeeded()
+
+    assert len(records(lab)[0]["batches"]) == 61, run
+    assert len(lab.cordoned()) == 1
