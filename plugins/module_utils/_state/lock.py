@@ -23,7 +23,7 @@ _RELEASE_ATTEMPTS = 4
 
 class Lock:
     def __init__(self, kube: KubeClient, namespace: str, temp_dir: str, tidy: Callable[[KubeClient], None]) -> None:
-        """The keeper calls `tidy` before it gives back the lock of a run that has not done so itself."""
+        """`tidy` is called before the lock of a killed run is given back, with a client that may still write."""
         self._kube = kube
         self._tidy = tidy
         self._run = kube.run
@@ -67,7 +67,7 @@ class Lock:
     def release(self) -> None:
         """Never waits out an outage: the Lease lapses by itself."""
         self.held, self._run.confirm_lock = False, None
-        self._give_up(self._kube)
+        self._give_up(self._kube, self._run.cancelled)
 
     def _take(self, lease: Json | None) -> Json | None:
         first, since = lease, self._run.clock()
@@ -148,14 +148,14 @@ class Lock:
             raise
         return True
 
-    def _give_up(self, kube: KubeClient, is_orphaned: bool = False) -> None:
+    def _give_up(self, kube: KubeClient, was_killed: bool) -> None:
         for _attempt in range(_RELEASE_ATTEMPTS):
             try:
                 lease = kube.request("GET", self._path, retry=False)
                 # By UID too: a later task of the same run may have taken a new Lease.
                 if _holder(lease) == self._run.holder and lease["metadata"]["uid"] == self._uid:
-                    if is_orphaned:
-                        self._tidy(kube)
+                    if was_killed:
+                        self._tidy(self._own_client())
                     unchanged = {"preconditions": {"resourceVersion": lease["metadata"]["resourceVersion"]}}
                     kube.request("DELETE", self._path, unchanged, retry=False)
                 return
@@ -193,7 +193,7 @@ class Lock:
                 except ReportedError:
                     kube, due = None, time.monotonic() + 2
         time.sleep(0.5)  # For a module that outlived the playbook to notice too.
-        self._give_up(self._own_client(), is_orphaned=True)
+        self._give_up(self._own_client(), was_killed=True)
 
     def _own_client(self) -> KubeClient:
         """Sockets cannot be shared with the module, and its temporary key files end with it."""

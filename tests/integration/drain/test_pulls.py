@@ -4,6 +4,7 @@ import math
 import signal
 
 import pytest
+from chaos.cuts import kill_tree
 from chaos.state import lock_holder
 from lab.kubelets import Image
 from lab.manifests import deployment, statefulset
@@ -99,20 +100,20 @@ def test_an_image_with_no_index_is_known_by_its_size_on_another_architecture(lab
     assert drains.on_green("wiki") == (size != 1000)
 
 
-def killed_while_pulling(lab, drains):
+def killed_while_pulling(lab, drains, kill):
     lab.apply(statefulset("db", 2, image=IMAGE))
     lab.registry[IMAGE] = Image(math.inf)
     run = drains.start()
     lab.wait_for(lambda: len(pullers(lab)) == 2, "the pulls to begin", 120)
     made = [write.body for write in creations(lab)]
-    run.kill()
-    lab.wait_for(lambda: not pullers(lab) and not lock_holder(lab), "the keeper to remove the pullers")
+    kill(run)
+    lab.wait_for(lambda: not pullers(lab) and not lock_holder(lab), "the pullers and the lock to go", 60)
     # As they stay when the whole machine dies.
     return {lab.api.create(body)["metadata"]["name"] for body in made}
 
 
 def test_a_kill_leaves_no_puller_and_going_back_removes_those_of_a_dead_machine(lab, drains):
-    assert killed_while_pulling(lab, drains)
+    assert killed_while_pulling(lab, drains, lambda run: run.kill())
 
     lab.module("node_drain", {"selector": "pool=blue", "state": "schedulable"})
 
@@ -121,7 +122,7 @@ def test_a_kill_leaves_no_puller_and_going_back_removes_those_of_a_dead_machine(
 
 @pytest.mark.slow
 def test_the_same_command_goes_on_after_a_kill_and_so_does_the_garbage_collector(lab, drains):
-    left = killed_while_pulling(lab, drains)
+    left = killed_while_pulling(lab, drains, lambda run: kill_tree(run.process.pid))
 
     run = drains.start()
     lab.wait_for(lambda: len(now := pullers(lab)) == 2 and not left & {pod["metadata"]["name"] for pod in now}, "new")
