@@ -15,7 +15,7 @@ PYTEST := $(BIN)/pytest -q --numprocesses=$(WORKERS) --dist=worksteal
 OFFLINE_SANITY := action-plugin-docs compile empty-init ignores line-endings no-illegal-filenames no-smart-quotes \
 	shebang symlinks use-argspec-type-path
 
-.PHONY: help demo lab test lint sanity test-slow
+.PHONY: help demo lab test lint linters sanity test-slow
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "%-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -29,7 +29,10 @@ lab: $(TOOLS) ## Keep the demo's cluster up until Ctrl-C
 test: lint ## Linters, types, unit and integration tests
 	$(PYTEST) $(wildcard tests/unit tests/integration)
 
-lint: sanity ## Linters and types only
+lint: $(TOOLS) ## Linters and types only
+	@$(MAKE) --no-print-directory --jobs=2 --output-sync sanity linters
+
+linters: $(TOOLS)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

@@ -119,7 +119,6 @@ def test_the_drain_quotes_a_controllers_refusal_that_the_plan_could_not_see(lab)
     assert lab.referee["db"].fewest == 1
 
 
-@pytest.mark.slow
 def test_a_pod_with_no_probe_must_run_for_a_while_and_the_summary_says_where_pods_went(lab, ovh):
     ovh.seed_pool("small", 1)
     lab.apply(deployment("web", probe=False, crash="nodepool=large", crash_after=4), service("web"))

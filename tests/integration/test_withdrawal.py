@@ -2,7 +2,6 @@
 
 from datetime import datetime
 
-import pytest
 from lab.manifests import budget, deployment, service, statefulset
 
 DRAIN = {"selector": "pool=blue", "endpoint_drain": "2s"}
@@ -129,7 +128,6 @@ def test_withdrawn_pod_serves_again_when_its_successor_fails_or_the_drain_is_und
     assert labels() == original
 
 
-@pytest.mark.slow
 def test_a_label_stays_only_where_a_networks_own_policy_selects_by_it(lab):
     schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
     version = {"name": "v2", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}

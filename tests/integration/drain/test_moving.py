@@ -4,7 +4,6 @@ import json
 import sys
 from datetime import datetime
 
-import pytest
 from lab.manifests import budget, daemonset, deployment, pod, service, statefulset
 from lab.objects import is_serving, node_of
 from lab.webhook import Webhook, configuration
@@ -101,7 +100,6 @@ def test_a_detached_pod_waits_for_its_gate_and_is_undone_or_finished_after_a_kil
     assert lab.referee["gated"].fewest == 1
 
 
-@pytest.mark.slow
 def test_a_detached_pod_is_not_given_back_to_a_replica_set_that_would_delete_it(lab, drains):
     hasty = {"strategy": {"rollingUpdate": {"maxUnavailable": 1}}}
     lab.apply(deployment("web", never_ready="pool=green", spec=hasty))

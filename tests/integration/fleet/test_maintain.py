@@ -155,7 +155,6 @@ def test_batches_keep_to_a_zone_and_a_new_revision_starts_over(lab, fleet):
     assert lab.referee.dark() == []
 
 
-@pytest.mark.slow
 def test_a_node_whose_kubelet_has_gone_quiet_is_not_returned(lab, fleet):
     fleet.add("a", "b")
     metadata = {"name": "a", "namespace": "kube-node-lease"}
@@ -168,7 +167,6 @@ def test_a_node_whose_kubelet_has_gone_quiet_is_not_returned(lab, fleet):
     assert (fleet.visits, lab.cordoned()) == (["a"], {"a"})
 
 
-@pytest.mark.slow
 def test_the_next_node_waits_for_the_workloads(lab, fleet, stall):
     fleet.add("a", "b")
     lab.apply(statefulset("db", 2, storage="lab-local", pod_spec=one_a_node("db")))

@@ -63,7 +63,6 @@ def test_another_package_manager_is_refused(lab, machine):
     assert (machine.steps, lab.cordoned()) == ([], {"a"})
 
 
-@pytest.mark.slow
 def test_a_machine_that_drops_the_connection_stays_cordoned_until_the_next_run(lab, machine):
     (machine.directory / "drops").touch()
     machine.start("apt").failed()

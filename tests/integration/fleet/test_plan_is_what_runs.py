@@ -106,7 +106,6 @@ def test_what_the_plan_refuses(lab):
     assert "nodepool_wave_pause is 'a while'" in bad.text
 
 
-@pytest.mark.slow
 def test_a_later_wave_waits_for_the_canarys_soak_and_its_bake_across_runs(lab, ovh, second, tmp_path):
     for provider in (ovh, second):
         provider.seed_pool("web", 1)

@@ -102,7 +102,6 @@ def test_a_shrink_that_leaves_no_room_is_blocked(lab, ovh_rest):
     assert (lab.audit.writes(), ovh_rest.writes) == ([], 0)
 
 
-@pytest.mark.slow
 def test_a_drain_that_times_out_gives_the_nodes_back(lab, ovh_rest, stall):
     nodes = ovh_rest.seed_pool("web", 3)
     lab.apply(spread("shop", 3))
@@ -200,7 +199,6 @@ def test_a_shrink_runs_hooks_reads_gates_stops_and_does_not_overshoot(lab, ovh_r
     assert_unharmed(lab)
 
 
-@pytest.mark.slow
 def test_an_interrupted_shrink_is_called_off_when_the_pool_has_shrunk_since(lab, ovh_rest):
     nodes = ovh_rest.seed_pool("web", 3)
     lab.playbook(PLAYBOOK, size(2, nodepool_stop_after="drain")).succeeded()

@@ -63,7 +63,6 @@ def test_with_the_consent_own_pods_move_and_googles_are_left(lab, node):
     assert (second["changed"], second["stuck"]) == (False, [node])
 
 
-@pytest.mark.slow
 def test_a_migration_is_refused_even_with_the_consent(lab, gke):
     gke.seed_autopilot("small", 1)
 
@@ -73,7 +72,6 @@ def test_a_migration_is_refused_even_with_the_consent(lab, gke):
     assert (lab.audit.writes(), gke.writes) == ([], 0)
 
 
-@pytest.mark.slow
 def test_in_a_standard_cluster_only_autopilots_own_nodes_need_the_consent(lab, gke):
     (standard,), (managed,) = gke.seed_pool("standard", 1), gke.seed_autopilot("managed", 1, whole_cluster=False)
     lab.apply(system.balloon(managed))
@@ -92,7 +90,6 @@ def test_in_a_standard_cluster_only_autopilots_own_nodes_need_the_consent(lab, g
     assert lab.nodes_of("gke-system-balloon-pod") == {managed}
 
 
-@pytest.mark.slow
 def test_maintenance_is_refused_since_no_node_would_come_back(lab, gke):
     nodes = gke.seed_autopilot("pool-1", 1)
     options = {"nodes": nodes, "revision": "1", "tasks": "patch_and_reboot", "allow": ["irreversible_cordon"]}

@@ -40,7 +40,6 @@ def test_a_regional_cluster_with_googles_pods_and_zonal_disks_moves_without_a_co
     assert [name for name, score in lab.referee.report().items() if not score.serving] == []
 
 
-@pytest.mark.slow
 def test_disk_types_are_known_without_the_nodes_labels_and_without_the_right_to_read_classes(lab, gke):
     gke.cloud.disk_labels = False
     gke.seed_pool("small", 1, "n1-standard-2")

@@ -39,7 +39,6 @@ def test_a_regional_autoscaled_pool_with_uneven_zones_moves_and_rolls_back_on_aw
     assert lab.referee.dark() == lab.referee.killed == []
 
 
-@pytest.mark.slow
 def test_an_eager_autoscaler_takes_nothing_from_green_until_the_end(lab, regional):
     seed_uneven(lab, regional)
     regional.cloud.autoscaler = True
@@ -102,7 +101,6 @@ def test_a_stockout_is_reported_with_its_reason_and_rolled_back(lab, gke):
     assert (lab.referee["web"].fewest, lab.cordoned()) == (2, set())
 
 
-@pytest.mark.slow
 def test_a_node_that_auto_repair_recreates_in_the_soak_is_drained_again(lab, gke):
     node, _ = gke.seed_pool("small", 2)
     lab.apply(deployment("web", 2))
@@ -120,7 +118,6 @@ def test_a_node_that_auto_repair_recreates_in_the_soak_is_drained_again(lab, gke
     assert lab.referee.dark() == lab.referee.killed == []
 
 
-@pytest.mark.slow
 def test_the_lock_is_kept_between_tasks_without_a_kubeconfig(lab, gke, tmp_path):
     """Its keeper outlives the module that fetched the cluster's CA, and the first token."""
     gke.seed_pool("small", 1)

@@ -172,7 +172,6 @@ def test_a_replacement_that_would_cost_quorum_is_refused(lab, start, call, refus
     assert not call("gdc_control_plane", replace={first: NEW})["changed"]
 
 
-@pytest.mark.slow
 def test_a_lone_control_plane_machine_is_not_replaced(lab, start, refused):
     gdc = start("gdc")
 

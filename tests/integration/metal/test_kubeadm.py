@@ -67,7 +67,6 @@ def test_a_group_joins_in_parallel_under_the_lock_and_the_token_is_never_in_a_fi
     assert [bool(holder) for holder in holders] == [True, False]
 
 
-@pytest.mark.slow
 def test_every_unfit_host_is_named_and_none_is_joined(lab, start):
     kubeadm = start("kubeadm")
     kubeadm.hosts.path(B, RUNTIME).unlink()
@@ -86,7 +85,6 @@ def test_every_unfit_host_is_named_and_none_is_joined(lab, start):
     assert (kubeadm.hosts.calls, kubeadm.hosts.tokens, tokens(lab)) == ([], set(), [])
 
 
-@pytest.mark.slow
 def test_a_failed_join_revokes_the_token_and_the_next_run_starts_that_host_afresh(lab, start):
     kubeadm = start("kubeadm")
 

@@ -2,7 +2,6 @@
 
 from datetime import datetime
 
-import pytest
 from lab.custom_owner import define
 from lab.manifests import deployment, service
 from lab.objects import node_of, timestamp
@@ -74,7 +73,6 @@ def test_an_old_pod_outlasts_its_balancer_and_a_gate_that_timed_out_is_no_succes
     ]
 
 
-@pytest.mark.slow
 def test_a_hold_gives_up_the_pod_that_the_balancer_has_dropped_and_not_its_successor(lab):
     (blue,) = lab.machines.add_pool("blue", 1)
     lab.apply(objects := gated("web", NEG), wait=False)

@@ -102,7 +102,6 @@ def test_what_cannot_have_a_successor_is_blocked_and_no_rollout_is_repinned(lab,
     assert lab.audit.writes() == []
 
 
-@pytest.mark.slow
 def test_a_pod_goes_back_to_its_replica_set_when_its_successor_never_serves(lab, argo):
     lab.machines.add_pool("blue", 1)
     stalls = {"never_ready": "pool=green"}

@@ -51,7 +51,6 @@ def test_a_pool_that_looks_empty_is_not_deleted_with_two_replicas_of_three_or_an
     assert sorted(ovh.pools()) == ["other", "small"]
 
 
-@pytest.mark.slow
 def test_a_killed_runs_requests_to_longhorn_end_when_its_nodes_are_reopened(lab, longhorn):
     blue, green = lab.machines.add_pool("blue", 2), lab.machines.add_pool("green", 1)
     longhorn.add_volume("db", blue)
@@ -71,7 +70,6 @@ def test_a_killed_runs_requests_to_longhorn_end_when_its_nodes_are_reopened(lab,
     assert longhorn.nodes_of("db") == set(green)
 
 
-@pytest.mark.slow
 def test_a_shrink_moves_the_replicas_of_the_node_that_goes(lab, longhorn):
     with stand_in("ovh", lab, rest=True) as ovh:
         nodes = ovh.seed_pool("small", 3)

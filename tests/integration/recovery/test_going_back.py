@@ -88,7 +88,6 @@ def test_what_may_follow_a_rollback_and_a_finished_migration(lab, scene):
     assert {record["state"] for record in records(lab)} == {"finished"}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("managed", [True, False])
 def test_rollback_keeps_a_green_that_it_did_not_create_and_what_lived_there(lab, scene, managed):
     scene.deploy()

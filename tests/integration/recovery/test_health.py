@@ -1,6 +1,5 @@
 """What health stops a migration for, and what it does not."""
 
-import pytest
 from lab.manifests import daemonset, deployment, job
 
 ON_GREEN = "nodepool=large"
@@ -84,7 +83,6 @@ def test_the_everyday_troubles_of_a_cluster_fail_nothing(lab, scene):
     assert "Pods of Deployment default/api find no node" in run.text
 
 
-@pytest.mark.slow
 def test_nothing_moves_until_the_daemons_serve_on_green(lab, scene):
     scene.deploy(daemonset("agent", never_ready=ON_GREEN))
 
@@ -95,7 +93,6 @@ def test_nothing_moves_until_the_daemons_serve_on_green(lab, scene):
     scene.assert_held()
 
 
-@pytest.mark.slow
 def test_a_hold_in_the_soak_is_followed_by_a_fresh_drain_and_a_full_soak(lab, scene):
     scene.deploy()
     scene.at_write("soak begins", lambda: lab.apply(job("report", fail_after=0, spec={"backoffLimit": 0})))
