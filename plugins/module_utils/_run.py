@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from ._commands import assignments
 from ._errors import MustStopError, TimedOutError
 from ._pin import Pin
-from ._secrets import MASK
+from ._secrets import masked
 from ._values import format_duration, one_line
 
 ENVIRONMENT_KEY = "NODEPOOL_RUN"
@@ -160,9 +160,7 @@ class Run:
             return (self._outage_since or time.monotonic()) - self.outage_seconds
 
     def masked(self, text: str) -> str:
-        for secret in sorted(self.secrets, key=len, reverse=True):  # One secret may hold another.
-            text = text.replace(secret, MASK)
-        return text
+        return str(masked(text, self.secrets))
 
     def _append(self, kind: str, text: str) -> None:
         if not self.progress_path:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Callable, Mapping
-from functools import cache, partial
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, partial, reduce
 from typing import Any
 from urllib.parse import unquote
 
@@ -122,6 +122,20 @@ def hidden(options: Json, found: set[str]) -> Json:
         # Where text stands in place of a map, a secret may be anywhere in it.
         options = _replaced(options, path.split("."), partial(hide, found=found), partial(_document, found=found))
     return options
+
+
+def masked(value: Any, secrets: Iterable[str]) -> Any:
+    """In each text of a result. From 2.22, ansible-core masks only the options that are secret as a whole."""
+    longest_first = sorted(filter(None, secrets), key=len, reverse=True)  # One secret may hold another.
+
+    def mask(part: Any) -> Any:
+        if isinstance(part, str):
+            return reduce(lambda text, secret: text.replace(secret, MASK), longest_first, part)
+        if isinstance(part, Mapping):
+            return {key: mask(item) for key, item in part.items()}
+        return list(map(mask, part)) if isinstance(part, list | tuple | set | frozenset) else part
+
+    return mask(value)
 
 
 def seal(values: Any, originals: dict[str, str]) -> Any:

@@ -16,13 +16,12 @@ from importlib import import_module
 
 from ansible import constants
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-from ansible.module_utils.common.parameters import remove_values
 from ansible.module_utils.errors import UnsupportedError
 
 from ..module_utils._declare import argument_spec
 from ..module_utils._entry.module import perform
 from ..module_utils._options.modules import SPECS
-from ..module_utils._secrets import hidden
+from ..module_utils._secrets import hidden, masked
 from ..module_utils._values import Json, to_json
 
 # ansible-playbook loads an action before it forks a worker, so once a run. These have most of what any module needs.
@@ -57,9 +56,8 @@ def _child(module: str, arguments: str, check_mode: bool, environment: Mapping[s
     time.tzset()
     secrets: set[str] = set()
     result = _result(module, json.loads(arguments), check_mode, secrets)
-    flags = {key: value for key, value in result.items() if value is None or isinstance(value, bool)}
     with open(1, "w", encoding="utf-8", closefd=False) as pipe:
-        pipe.write(json.dumps(remove_values(result, secrets) | flags, default=list))
+        pipe.write(json.dumps(masked(result, secrets), default=list))
 
 
 def _result(module: str, arguments: Json, check_mode: bool, secrets: set[str]) -> Json:

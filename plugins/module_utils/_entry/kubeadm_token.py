@@ -32,5 +32,5 @@ def kubeadm_token(session: Session, options: Options) -> Json:
         return result
     token = token or mint_token(kube, lifetime)
     wait_until_signed(kube, token, run.deadline(_SIGNING_SECONDS))
-    run.secrets.discard(token.partition(".")[2])  # Else Ansible would mask it in the result too.
+    run.secrets.discard(token.partition(".")[2])  # Else it would be masked in the result too.
     return {**result, "token": token}

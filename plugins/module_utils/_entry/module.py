@@ -19,7 +19,7 @@ from .._options.modules import SPECS
 from .._options.reader import Options
 from .._options.settings import Settings
 from .._run import ENVIRONMENT_KEY, RESULT_KEY, Run
-from .._secrets import hidden, sealed
+from .._secrets import hidden, masked, sealed
 from .._session import Session
 from .._values import Json, one_line, to_json
 
@@ -40,11 +40,11 @@ class Module(AnsibleModule):
 
     def exit_json(self, **result: Any) -> None:
         self.params = self.hide_secrets()
-        super().exit_json(**result)
+        super().exit_json(**masked(result, self.no_log_values))
 
     def fail_json(self, msg: str, **result: Any) -> None:
         self.params = self.hide_secrets()
-        super().fail_json(msg, **result)
+        super().fail_json(**masked({**result, "msg": msg}, self.no_log_values))
 
 
 def session_for(options: Options, run: Run, temp_dir: str) -> Session:
