@@ -5,3 +5,5 @@ minor_changes:
   - The drain starts the workloads that will take longest first, judged by the start-up times that their pods record.
 bugfixes:
   - A plan that green's real nodes block, and a blocked retire or rollback, are printed as lines and no longer as JSON.
+security_fixes:
+  - With ansible-core 2.22, an error or a result could show a secret that is only part of an option, such as a URL's password.
