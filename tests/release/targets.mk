@@ -5,7 +5,7 @@ OLDEST_CLIENT := 30.1
 NEWEST_PYTHON ?= $(PYTHON)
 TESTS ?= tests/unit tests/integration
 # Many other tests use what Kubernetes has gained since.
-OLDEST_TESTS ?= tests/integration/test_versions.py \
+OLDEST_TESTS ?= tests/integration/test_versions.py tests/integration/test_runner.py \
 	tests/integration/test_migration.py::test_pools_that_terraform_owns_are_never_written \
 	tests/integration/test_external.py::test_blue_is_emptied_for_its_owner_to_remove
 ANTSIBULL_DOCS := $(BIN)/antsibull-docs
@@ -17,7 +17,7 @@ test-cores: test-oldest-core test-newest-core ## The tests on the oldest and the
 test-oldest-core:
 	$(call test-with,$(PYTHON),$(VENV)-oldest,ansible-core~=$(OLDEST_CORE).0 kubernetes~=$(OLDEST_CLIENT).0)
 
-test-oldest: ## Two migrations on the oldest Kubernetes, with the oldest ansible-core and client library
+test-oldest: ## Two migrations and a cancel on the oldest Kubernetes, with the oldest ansible-core and client library
 	LAB_KUBERNETES_VERSION=$(OLDEST_KUBERNETES) $(MAKE) test-oldest-core TESTS='$(OLDEST_TESTS)'
 
 test-newest-core:

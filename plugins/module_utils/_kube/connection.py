@@ -247,7 +247,7 @@ def _sparing(renew: Callable[[Any], None]) -> Callable[[Any], None]:
 
 def _load_kubeconfig(configuration: Any, config: Json, name: str, origin: str, temp_dir: str | None) -> Json:
     """Returns the context's user."""
-    from kubernetes.config.kube_config import KubeConfigLoader
+    from kubernetes.config import kube_config
 
     contexts = {entry["name"]: entry["context"] for entry in config["contexts"]}
     if not contexts:
@@ -258,10 +258,14 @@ def _load_kubeconfig(configuration: Any, config: Json, name: str, origin: str, t
     user, cluster = (_entry(config, key, contexts[name].get(key)) for key in ("user", "cluster"))
     if not str(cluster.get("server")).lower().startswith("https://"):
         config = {**config, "users": []}  # kubectl sends no credential in the clear.
+    # The lock's keeper outlives its module's key files, and older releases of the library write none a second time.
+    written = getattr(kube_config, "_temp_files", {})
+    for content in [content for content, path in list(written.items()) if not os.path.isfile(path)]:
+        written.pop(content, None)
     try:
         configuration.host = ""
         with _plugin_errors() as errors:
-            loader = KubeConfigLoader(config, name, config_base_path=os.getcwd(), temp_file_path=temp_dir)
+            loader = kube_config.KubeConfigLoader(config, name, config_base_path=os.getcwd(), temp_file_path=temp_dir)
             loader.load_and_set(configuration)
     except Exception as error:  # The library lets through whatever its helpers raise.
         raise InputError(
