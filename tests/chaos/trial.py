@@ -8,7 +8,7 @@ from lab.proxy import FaultProxy
 from lab.standins import stand_in
 
 from chaos.cuts import Cut, Cutter, Write
-from chaos.state import Census, detached, leftovers, records, state_of
+from chaos.state import LOCK, Census, detached, leftovers, records, state_of
 from chaos.weather import Weather
 
 PLAYBOOKS = {"migration": "migrate-pool.yml", "rollback": "rollback-pool.yml"}
@@ -16,6 +16,7 @@ QUICK = {"nodepool_soak": "0", "nodepool_balancer_delay": "0", "nodepool_balance
 # What a stand-in needs, to be told which nodes to remove.
 CHOOSING = {"ovh": {"rest": True}}
 _SECOND_DRAIN = Cut("after", Write("record: drain ends", 2))
+_BEFORE_THE_KEEPER = Cut("after", Write("lock: take", 1))
 
 
 class Trial:
@@ -65,6 +66,8 @@ class Trial:
         else:
             assert "has been retired" in back.text, back
             self._run_once("migration", cutter).succeeded()
+        if cut == _BEFORE_THE_KEEPER:  # Its Lease lapses, and a hold or a rollback with nothing to do takes none.
+            self.lab.api.delete("leases", LOCK, "kube-system")
         return True
 
     def run_with_cuts(self, cuts=(), on_cut=lambda cut: None):

@@ -168,6 +168,7 @@ def test_what_cannot_go_in_steps_is_refused_before_any_write(lab, ovh):
 @pytest.mark.parametrize(
     "cut",
     [
+        Cut("after", Write("lock: take", 1)),
         Cut("after", Write("pod of db: eviction", 1)),
         Cut("after", Write("record: retire, removed", 1)),
         Cut("after", Write("record: provision begins", 1)),
