@@ -93,7 +93,7 @@ def main():
     if options.stride < 1:
         parser.error("STRIDE must be 1 or more")
     courses = [course for course in PLAYBOOKS if options.only in (None, course)]
-    with Lab(bytecode=True) as lab:
+    with Lab(thrifty=True) as lab:
         campaign = Campaign(lab, options.provider, options.surge)
         if options.only == "retreat":
             campaign.retreat_everywhere()

@@ -5,7 +5,7 @@ from lab.standins import stand_in
 
 @pytest.fixture(scope="session")
 def shared_lab():
-    with Lab(bytecode=True) as lab:
+    with Lab(thrifty=True) as lab:
         yield lab
 
 

@@ -7,6 +7,7 @@ import sys
 from lab import kubelets, manifests, runs, volumes
 from lab.api import ApiError
 from lab.audit import Audit
+from lab.binaries import KUBERNETES_MINOR
 from lab.control_plane import ControlPlane
 from lab.machines import Machines
 from lab.mirror import Mirror
@@ -23,9 +24,9 @@ class Lab:
     address = "127.0.0.1"
     wait_for = staticmethod(wait_for)
 
-    def __init__(self, start_seconds=kubelets.START_SECONDS, stop_seconds=kubelets.STOP_SECONDS, bytecode=False):
-        """With `bytecode` a run starts sooner than a user's would, so it is not for benchmarks."""
-        self._environment = {"LAB_BYTECODE": "1"} if bytecode else {}
+    def __init__(self, start_seconds=kubelets.START_SECONDS, stop_seconds=kubelets.STOP_SECONDS, thrifty=False):
+        """With `thrifty` a run takes less CPU time than a user's would, so it is not for benchmarks."""
+        self._environment = {"LAB_THRIFTY": "1"} if thrifty else {}
         self._delays = (start_seconds, stop_seconds, volumes.DETACH_SECONDS)
         self.start_seconds, self.stop_seconds, self.detach_seconds = self._delays
         self.errors = []  # from the lab's own threads
@@ -188,7 +189,8 @@ class Lab:
         if kind == "DaemonSet":
             return is_observed and status["numberReady"] == status["desiredNumberScheduled"]
         if kind == "Job":
-            return status.get("ready") or status.get("succeeded") or status.get("failed")
+            running = status.get("ready" if KUBERNETES_MINOR >= 24 else "active")
+            return running or status.get("succeeded") or status.get("failed")
         if kind == "Pod":
             return is_serving(item) or is_finished(item)
         if kind == "PodDisruptionBudget":

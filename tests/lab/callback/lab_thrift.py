@@ -1,8 +1,9 @@
-"""Makes Ansible keep a collection's bytecode as Python does, and not compile it again in each of a thousand runs."""
+"""Saves CPU time in each of a thousand runs: Ansible keeps a collection's bytecode, and polls its workers less."""
 
 import os
 from importlib.machinery import SourceFileLoader
 
+from ansible import constants
 from ansible.plugins.callback import CallbackBase
 from ansible.utils.collection_loader._collection_finder import _AnsibleCollectionPkgLoaderBase as Loader
 
@@ -15,9 +16,10 @@ def get_code(loader, name, compiled=Loader.get_code):
 class CallbackModule(CallbackBase):
     CALLBACK_VERSION = 2.0
     CALLBACK_TYPE = "aggregate"
-    CALLBACK_NAME = "lab_bytecode"
+    CALLBACK_NAME = "lab_thrift"
     CALLBACK_NEEDS_ENABLED = False
 
     def v2_playbook_on_start(self, playbook):
-        if os.environ.get("LAB_BYTECODE"):
+        if os.environ.get("LAB_THRIFTY"):
             Loader.get_code = get_code
+            constants.DEFAULT_INTERNAL_POLL_INTERVAL = 0.015
