@@ -1,7 +1,6 @@
 """A migration with no spare machine: blue's own are drained, removed, reworked and joined to green."""
 
 import pytest
-from chaos.state import records
 from lab.manifests import daemonset, deployment, statefulset
 from lab.standins import stand_in
 
@@ -123,5 +122,5 @@ def test_a_large_pool_may_be_handed_over_one_machine_at_a_time(lab, provider):
 
     run = lab.playbook("migrate-pool.yml", HAND_OVER | {"nodepool_stop_after": "drain"}).succeeded()
 
-    assert len(records(lab)[0]["batches"]) == 61, run
+    assert "step 61: new has 60 nodes" in run.text
     assert len(lab.cordoned()) == 1
