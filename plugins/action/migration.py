@@ -14,6 +14,8 @@ from ..module_utils._values import Json
 from ..plugin_utils._action import ROLE_OPTIONS, LiveAction
 from ..plugin_utils._variables import templated
 
+# Set by a role whose next task fails with a blocked plan's `brief`. A `failed_when` would hide the other failures' text.
+_FAILS_LATER = "__nodepool_fails_later"
 _STEPS = {"plan": "plan", **dict.fromkeys(("provision", "drain", "soak", "retire"), "work")}
 # For each module and state: the phase, and the migration's names for the module's own options.
 _JOINS = {
@@ -88,6 +90,9 @@ class ActionModule(LiveAction):
         if self.phase and "report" not in result and self.is_local and (result.get("failed") or self.phase == "plan"):
             with suppress(InputError):  # The directory's own variable is the bad one.
                 self._amend_report(result, task_vars or {})
+        if "brief" in result and _FAILS_LATER in (task_vars or {}):
+            result["failed"] = False
+            result.pop("exception", None)
         return result
 
     def _amend_report(self, result: Json, variables: Json) -> None:

@@ -15,7 +15,7 @@
     loop_var: __nodepool_options
     label: "{{ __nodepool_options.blue }}"
   register: __nodepool_migration_plans
-  failed_when: __nodepool_migration_plans.failed | default(false) and __nodepool_migration_plans.brief is not defined
+  vars: {__nodepool_fails_later: true}
 
 - name: Stop at the blockers above
   ansible.builtin.fail:

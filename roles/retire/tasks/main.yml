@@ -12,7 +12,7 @@
         migration: {}
         use_variables: true
       register: nodepool_result
-      failed_when: nodepool_result.failed | default(false) and nodepool_result.brief is not defined
+      vars: {__nodepool_fails_later: true}
 
     - name: After the phase
       ansible.builtin.import_role: {name: bluegreen.nodepool.common, tasks_from: after}
