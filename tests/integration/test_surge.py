@@ -133,6 +133,7 @@ def test_zones_stay_balanced_and_zonal_volumes_move_once(lab, census):
 @pytest.mark.parametrize(("name", "size", "surge"), [*((name, 20, 2) for name in CHOOSING), ("cluster_api", 100, 1)])
 def test_a_large_pool_needs_only_its_surge(lab, census, name, size, surge):
     with cloud(lab, name, quota=size + surge) as provider:
+        control_plane = len(lab.api.list("nodes"))
         provider.seed_pool("small", size)
         lab.apply(deployment("web", size, cpu="500m"), deployment("lone"), statefulset("db", 3))
 
@@ -140,7 +141,7 @@ def test_a_large_pool_needs_only_its_surge(lab, census, name, size, surge):
 
         assert {name: len(pool.nodes) for name, pool in provider.pools().items()} == {"large": size}
         assert [lab.referee[app].starts for app in ("web", "lone", "db")] == [size, 1, 3]
-        assert census.peak == size + surge
+        assert census.peak == control_plane + size + surge
         assert_unharmed(lab)
 
 
