@@ -14,7 +14,7 @@ from ..module_utils._values import Json
 from ..plugin_utils._action import ROLE_OPTIONS, LiveAction
 from ..plugin_utils._variables import templated
 
-# Set by a role whose next task fails with a blocked plan's `brief`. A `failed_when` would hide the other failures' text.
+# Set by a role whose next task fails with a blocked plan's `brief`. `failed_when` would hide other failures' text.
 _FAILS_LATER = "__nodepool_fails_later"
 _STEPS = {"plan": "plan", **dict.fromkeys(("provision", "drain", "soak", "retire"), "work")}
 # For each module and state: the phase, and the migration's names for the module's own options.

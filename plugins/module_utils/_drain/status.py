@@ -43,10 +43,10 @@ class WorkloadStatus:
     @property
     def seconds_left(self) -> float:
         """Roughly, to start the longest chains first."""
+        if not self.to_move:
+            return 0.0
         rounds = len(self.to_move) / (max(self.item.max_surge, 1) if self.item.method is Method.SURGE else 1)
-        return rounds and rounds * (
-            replacement_seconds(self.to_move[0], self.start, self.item.stateful) + self.item.settle
-        )
+        return rounds * (replacement_seconds(self.to_move[0], self.start, self.item.stateful) + self.item.settle)
 
     @property
     def has_successors(self) -> bool:
