@@ -191,6 +191,8 @@ releases:
         - Where a provider lists machines, a worker machine that maps to no pool,
           or a Ready Node of the leaving pool that maps to no machine, stops every
           removal.
+        - With older releases of the ``kubernetes`` library, such as 30.1, the lock
+          was not renewed between tasks, nor given back after a cancel.
         - '``default(omit)`` leaves a variable unset.'
         - '``nodepool_repin`` leaves alone what Config Sync or the add-on manager
           would revert.'
@@ -322,6 +324,8 @@ releases:
           GKE's ``config.metadata``, ``magnum.cloud`` and ``kops.environment`` no
           longer reach output, records or the system log. Rotate those that an earlier
           run logged.
+        - With ansible-core 2.22, an error or a result could show a secret that is
+          only part of an option, such as a URL's password.
     fragments:
       - app-profiles.yml
       - approvals.yml
@@ -338,6 +342,7 @@ releases:
       - large-fleets.yml
       - neighbours.yml
       - no-harm.yml
+      - oldest-and-newest.yml
       - openstack-clouds.yml
       - pace-and-order.yml
       - real-clusters.yml

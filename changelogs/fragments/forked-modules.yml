@@ -5,7 +5,3 @@ minor_changes:
   - The drain starts the workloads that will take longest first, judged by the start-up times that their pods record.
 bugfixes:
   - A plan that green's real nodes block, and a blocked retire or rollback, are printed as lines and no longer as JSON.
-  - With older releases of the ``kubernetes`` library, such as 30.1, the lock was not renewed between tasks, nor given back
-    after a cancel.
-security_fixes:
-  - With ansible-core 2.22, an error or a result could show a secret that is only part of an option, such as a URL's password.
