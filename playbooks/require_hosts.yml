@@ -10,31 +10,32 @@
     # AWX deals out all hosts alike, so a slice may get no cluster.
     __nodepool_is_slice: "{{ awx_job_template_name is defined and awx_job_template_name == awx_workflow_job_name | default('') }}"
   tasks:
-    # One task, since each that is skipped costs a fork.
-    - name: Refuse a run with no cluster, or with no limit  # noqa: run-once[task]
+    - name: Refuse a blank choice of clusters  # noqa: run-once[task]
       ansible.builtin.fail:
-        msg: "{{ __nodepool_refusals[__nodepool_fault] }}"
+        msg: >-
+          {{ '--limit' if __nodepool_pattern | default('', true) | trim else 'nodepool_hosts' }} is empty.
+          Give it a value, or leave it out to work on every cluster.
       run_once: true
-      when: __nodepool_fault | length > 0
-      vars:
-        __nodepool_fault: >-
-          {{ 'blank' if not (__nodepool_pattern | default('', true) | trim and ansible_limit | default('all') | trim)
-             else 'no_cluster' if __nodepool_matches | intersect(ansible_play_hosts_all) | length == 0
-                                  and not (__nodepool_is_slice | bool and __nodepool_pattern in groups)
-             else 'no_limit' if nodepool_require_limit | default(false) | bool and ansible_limit is not defined and not ansible_check_mode
-             else '' }}
-        __nodepool_matches: >-
-          {{ ['localhost'] if __nodepool_pattern == 'localhost' else query('ansible.builtin.inventory_hostnames', __nodepool_pattern) }}
-        __nodepool_refusals:
-          blank: >-
-            {{ '--limit' if __nodepool_pattern | default('', true) | trim else 'nodepool_hosts' }} is empty.
-            Give it a value, or leave it out to work on every cluster.
-          no_cluster: >-
-            No inventory host matches {{ __nodepool_pattern }}{{ ' within the limit ' ~ ansible_limit if ansible_limit is defined else '' }}.
-            Pass an inventory with -i that has one host for each
-            cluster in the group clusters, or set nodepool_hosts to your own pattern. If Ansible could not parse an INI
-            inventory, save it without a byte order mark.
-          no_limit: This job changes clusters, and has no limit. Name the clusters in its limit, or write all.
+      when: not (__nodepool_pattern | default('', true) | trim and ansible_limit | default('all') | trim)
+
+    - name: Refuse an inventory with no cluster  # noqa: run-once[task]
+      ansible.builtin.fail:
+        msg: >-
+          No inventory host matches {{ __nodepool_pattern }}{{ ' within the limit ' ~ ansible_limit if ansible_limit is defined else '' }}.
+          Pass an inventory with -i that has one host for each
+          cluster in the group clusters, or set nodepool_hosts to your own pattern. If Ansible could not parse an INI
+          inventory, save it without a byte order mark.
+      run_once: true
+      when: >-
+        (['localhost'] if __nodepool_pattern == 'localhost' else query('ansible.builtin.inventory_hostnames', __nodepool_pattern))
+        | intersect(ansible_play_hosts_all) | length == 0
+        and not (__nodepool_is_slice | bool and __nodepool_pattern in groups)
+
+    - name: Refuse a change with no limit  # noqa: run-once[task]
+      ansible.builtin.fail:
+        msg: This job changes clusters, and has no limit. Name the clusters in its limit, or write all.
+      run_once: true
+      when: nodepool_require_limit | default(false) | bool and ansible_limit is not defined and not ansible_check_mode
 
     # As a fact an answer outranks the inventory, and hooks see it too. A blank one leaves the inventory's value.
     - name: Take the survey's answers  # noqa: run-once[task] var-naming[no-jinja]

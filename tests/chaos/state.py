@@ -10,17 +10,17 @@ MARKS = (PREFIX, "scale-down-disabled", "exclude-from-external-load-balancers")
 
 
 class Census:
-    """While it is entered, `peak` is the most nodes that the cluster has had."""
+    """While it is entered, `peak` is the most nodes that the cluster has had beside those that it began with."""
 
     def __init__(self, lab):
         self._lab, self.peak = lab, 0
 
     def __enter__(self):
-        add = self._lab.machines.add
+        add, earlier = self._lab.machines.add, len(self._lab.api.list("nodes"))
 
         def counting(*args, **keywords):
             added = add(*args, **keywords)
-            self.peak = max(self.peak, len(self._lab.api.list("nodes")))
+            self.peak = max(self.peak, len(self._lab.api.list("nodes")) - earlier)
             return added
 
         self._lab.machines.add = counting

@@ -13,8 +13,9 @@ from chaos.weather import Weather
 
 PLAYBOOKS = {"migration": "migrate-pool.yml", "rollback": "rollback-pool.yml"}
 QUICK = {"nodepool_soak": "0", "nodepool_balancer_delay": "0", "nodepool_balancer_drain": "0", "nodepool_timeout": "5m"}
-# What a stand-in needs, to be told which nodes to remove.
-CHOOSING = {"ovh": {"rest": True}}
+# The stand-ins that can be told which nodes to remove, and what each needs for a surge.
+CHOOSING = {"ovh": {"rest": True, "openstack": True}, "gke": {}, "magnum": {}}
+CHOOSING |= {"eks": {}, "karpenter": {}, "cluster_api": {}, "gdc": {"spares": 20}, "kubeadm": {"spares": 20}}
 _SECOND_DRAIN = Cut("after", Write("record: drain ends", 2))
 _BEFORE_THE_KEEPER = Cut("after", Write("lock: take", 1))
 
@@ -24,7 +25,7 @@ class Trial:
         self.lab, self.provider, self.proxy, self.course = lab, provider, proxy, course
         self.variables = provider.migration() | QUICK | ({"nodepool_surge": 1} if surge else {})
         self.census = census
-        self._most_nodes = len(lab.api.list("nodes")) + (3 if surge else math.inf)
+        self._most_nodes = 3 if surge else math.inf
         provider.seed_pool(self.variables["nodepool_blue"], 2, autoscaling=(1, 3) if provider.autoscales else None)
         lab.apply(
             deployment("web"),
@@ -99,7 +100,7 @@ class Trial:
         lab.wait_for(lambda: not faults(), lambda: f"a clean end: {'; '.join(faults())}", 40)
         assert lab.referee.dark() == lab.referee.killed == [], lab.referee.table()
         assert lab.referee["db"].fewest >= 1, lab.referee.table()
-        assert self.census.peak <= self._most_nodes, f"the cluster had {self.census.peak} nodes"
+        assert self.census.peak <= self._most_nodes, f"the pools had {self.census.peak} nodes"
         state = state_of(lab, self.provider)
         if self.course == "migration":
             green = self.variables["nodepool_green"]

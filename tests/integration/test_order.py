@@ -21,11 +21,6 @@ def tainted(lab):
     return {node["metadata"]["name"] for node in lab.api.list("nodes") if TAINT in str(node["spec"])}
 
 
-def moments(lab, app):
-    """When its serving pods changed."""
-    return [entry[0] for entry in lab.referee[app].timeline[1:]]
-
-
 def migrate(lab, ovh, **variables):
     named = {f"nodepool_{name}": value for name, value in variables.items()}
     return lab.start_playbook("migrate-pool.yml", ovh.migration() | QUICK | named)
@@ -64,7 +59,7 @@ def test_first_then_the_others_then_gaps_in_their_window_then_last_and_all_to_gr
 
     assert outcome(migrate(lab, ovh, **order, gap_window=window(-600))) == "finished"
 
-    assert max(moments(lab, "wiki")) < min(moments(lab, "db"))
+    assert max(lab.referee["wiki"].moments) < min(lab.referee["db"].moments)
     assert lab.nodes_of("db") | lab.nodes_of("wiki") <= green
     assert (lab.referee.dark(), lab.referee.killed, state.leftovers(lab)) == (["wiki"], [], [])
     assert sum(state.records(lab)[0]["moved"].values()) == 9
@@ -79,7 +74,7 @@ def test_a_gap_waits_for_a_window_that_opens_within_the_timeout(lab, ovh):
 
     assert outcome(migrate(lab, ovh, allow=["downtime"], gap_window=window(opens - time.time() + 1))) == "finished"
 
-    assert min(moments(lab, "wiki")) - time.monotonic() + time.time() >= opens
+    assert min(lab.referee["wiki"].moments) - time.monotonic() + time.time() >= opens
 
 
 @pytest.mark.slow
@@ -108,8 +103,8 @@ def test_the_order_holds_through_the_steps_of_a_surge(lab):
 
         assert outcome(migrate(lab, ovh, **order, first=["default/web"])) == "finished"
 
-        assert max(moments(lab, "web")) < min(moments(lab, "pilot"))
-        assert max(moments(lab, "pilot")) < min(moments(lab, "tail"))
+        assert max(lab.referee["web"].moments) < min(lab.referee["pilot"].moments)
+        assert max(lab.referee["pilot"].moments) < min(lab.referee["tail"].moments)
         assert [lab.referee[app].starts for app in ("web", "pilot", "tail")] == [3, 3, 1]
         assert lab.referee.dark() == state.leftovers(lab) == []
 

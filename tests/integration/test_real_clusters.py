@@ -70,7 +70,7 @@ def test_pods_move_by_how_they_behave(lab, ovh):
     assert lab.referee["old"].fewest == 1
     assert re.search(r"^lab drain dark: default/lone; ", run.output, re.MULTILINE), run
     for pair in (("a", "b"), ("lone", "other/lone")):
-        first, second = sorted([at for at, serving, *_ in lab.referee[name].timeline[1:]] for name in pair)
+        first, second = sorted(lab.referee[name].moments for name in pair)
         assert first[-1] < second[0], f"{pair} were away together"
 
 

@@ -5,31 +5,22 @@ import contextlib
 import pytest
 from chaos import state
 from chaos.cuts import Cut, Write
-from chaos.trial import QUICK, trial
+from chaos.trial import CHOOSING, QUICK, trial
 from lab.manifests import budget, deployment, preferring, statefulset
 from lab.objects import ZONE
 from lab.standins import stand_in
 from lab.standins.metal import Metal
 
-CHOOSING = {"ovh": {"rest": True, "openstack": True}, "gke": {}, "magnum": {}}
-CHOOSING |= {"eks": {}, "karpenter": {}, "cluster_api": {}, "gdc": {"spares": 20}, "kubeadm": {"spares": 20}}
-
-
-@pytest.fixture
-def census(lab):
-    with state.Census(lab) as census:
-        yield census
-
 
 @contextlib.contextmanager
 def cloud(lab, name, quota, **options):
     """Where the provider has no quota of its own, the census shows that none would be exceeded."""
-    with stand_in(name, lab, **CHOOSING[name], **options) as provider:
+    with stand_in(name, lab, **CHOOSING[name], **options) as provider, state.Census(lab) as census:
         if name == "gke":
             provider.compute.quotas["CPUS"] = 2 * quota
         elif name in ("ovh", "magnum"):
             provider.cloud.quota["instances"] = provider.quota = quota
-        yield provider
+        yield provider, census
 
 
 def in_steps(provider, surge, **more):
@@ -42,8 +33,8 @@ def assert_unharmed(lab):
     assert state.leftovers(lab) == []
 
 
-def test_three_steps_under_a_quota_move_each_pod_once_on_one_approval(lab, census):
-    with cloud(lab, "ovh", quota=4) as ovh:
+def test_three_steps_under_a_quota_move_each_pod_once_on_one_approval(lab):
+    with cloud(lab, "ovh", quota=4) as (ovh, census):
         ovh.seed_pool("small", 3, autoscaling=(3, 5))
         lab.apply(
             deployment("web", 6, pod_spec=preferring("small")), statefulset("db", 3), budget("db", max_unavailable=1)
@@ -75,8 +66,8 @@ def test_three_steps_under_a_quota_move_each_pod_once_on_one_approval(lab, censu
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in CHOOSING if name != "eks"])  # That has a test of its own.
-def test_a_rollback_grows_blue_again_within_the_quota(lab, census, name):
-    with cloud(lab, name, quota=4) as provider:
+def test_a_rollback_grows_blue_again_within_the_quota(lab, name):
+    with cloud(lab, name, quota=4) as (provider, census):
         provider.seed_pool("small", 3, autoscaling=(2, 5) if provider.autoscales else None)
         lab.apply(deployment("web", 3), statefulset("db", 2), budget("db", max_unavailable=1))
         start = state.state_of(lab, provider)
@@ -92,8 +83,8 @@ def test_a_rollback_grows_blue_again_within_the_quota(lab, census, name):
 
 
 @pytest.mark.slow
-def test_out_of_stock_half_way_is_a_hold_from_which_a_rollback_works(lab, census):
-    with cloud(lab, "gke", quota=4) as gke:
+def test_out_of_stock_half_way_is_a_hold_from_which_a_rollback_works(lab):
+    with cloud(lab, "gke", quota=4) as (gke, census):
         gke.seed_pool("small", 3)
         lab.apply(deployment("web", 3), statefulset("db", 2))
         gke.cloud.stock = 1
@@ -114,8 +105,8 @@ def test_out_of_stock_half_way_is_a_hold_from_which_a_rollback_works(lab, census
 
 
 @pytest.mark.slow
-def test_zones_stay_balanced_and_zonal_volumes_move_once(lab, census):
-    with cloud(lab, "gke", quota=9, regional=True) as gke:
+def test_zones_stay_balanced_and_zonal_volumes_move_once(lab):
+    with cloud(lab, "gke", quota=9, regional=True) as (gke, census):
         gke.seed_pool("small", 6, autoscaling=(6, 12))
         lab.apply(statefulset("db", 6, storage="lab", one_per_node=True))
         assert "zones and limits allow is 3" in lab.playbook("migrate-pool.yml", in_steps(gke, 2)).failed().text
@@ -131,9 +122,8 @@ def test_zones_stay_balanced_and_zonal_volumes_move_once(lab, census):
 @pytest.mark.slow
 @pytest.mark.timeout(3600)
 @pytest.mark.parametrize(("name", "size", "surge"), [*((name, 20, 2) for name in CHOOSING), ("cluster_api", 100, 1)])
-def test_a_large_pool_needs_only_its_surge(lab, census, name, size, surge):
-    with cloud(lab, name, quota=size + surge) as provider:
-        control_plane = len(lab.api.list("nodes"))
+def test_a_large_pool_needs_only_its_surge(lab, name, size, surge):
+    with cloud(lab, name, quota=size + surge) as (provider, census):
         provider.seed_pool("small", size)
         lab.apply(deployment("web", size, cpu="500m"), deployment("lone"), statefulset("db", 3))
 
@@ -141,7 +131,7 @@ def test_a_large_pool_needs_only_its_surge(lab, census, name, size, surge):
 
         assert {name: len(pool.nodes) for name, pool in provider.pools().items()} == {"large": size}
         assert [lab.referee[app].starts for app in ("web", "lone", "db")] == [size, 1, 3]
-        assert census.peak == control_plane + size + surge
+        assert census.peak == size + surge
         assert_unharmed(lab)
 
 
@@ -184,8 +174,8 @@ def test_a_killed_step_is_held_and_rolled_back(shared_lab, cut):
 
 
 @pytest.mark.slow
-def test_a_green_that_stays_short_of_machines_goes_as_a_whole(lab, census, monkeypatch):
-    with cloud(lab, "ovh", quota=4) as ovh:
+def test_a_green_that_stays_short_of_machines_goes_as_a_whole(lab, monkeypatch):
+    with cloud(lab, "ovh", quota=4) as (ovh, census):
         ovh.seed_pool("small", 3)
         lab.apply(deployment("web", 3), statefulset("db", 2))
 

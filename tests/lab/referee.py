@@ -25,6 +25,11 @@ class Score:
     killed: list = field(default_factory=list)
     timeline: list = field(default_factory=list, repr=False)  # (time.monotonic(), serving, pod, node)
 
+    @property
+    def moments(self):
+        """When its serving pods changed."""
+        return [entry[0] for entry in self.timeline[1:]]
+
 
 def workload_of(item):
     metadata = item["metadata"]

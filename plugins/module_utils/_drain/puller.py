@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import secrets
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 from .._kube import kinds
@@ -115,11 +114,10 @@ def pullers(snapshot: Snapshot) -> list[Pod]:
 
 
 def sweep_pullers(kube: KubeClient) -> None:
-    """After a kill. One attempt, since the lock is no longer renewed; the next drain removes what this misses."""
-    with suppress(ApiError):
-        query = {"labelSelector": PULLER_LABEL, "resourceVersion": "0"}
-        found = map(Pod, kube.request("GET", kinds.PODS.path, query=query, retry=False).get("items") or ())
-        remove_pullers(kube, [pod for pod in found if pod.is_puller])
+    """After a kill. One attempt, since the lock is no longer renewed."""
+    query = {"labelSelector": PULLER_LABEL, "resourceVersion": "0"}
+    found = map(Pod, kube.request("GET", kinds.PODS.path, query=query, retry=False).get("items") or ())
+    remove_pullers(kube, [pod for pod in found if pod.is_puller])
 
 
 def remove_pullers(kube: KubeClient, pods: Iterable[Pod]) -> None:

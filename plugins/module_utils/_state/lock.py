@@ -8,6 +8,7 @@ import shutil
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NoReturn
 
 from .._errors import InputError, MustStopError, ReportedError
@@ -155,7 +156,8 @@ class Lock:
                 # By UID too: a later task of the same run may have taken a new Lease.
                 if _holder(lease) == self._run.holder and lease["metadata"]["uid"] == self._uid:
                     if was_killed:
-                        self._tidy(self._own_client())
+                        with suppress(ReportedError):  # What it misses, the next run removes.
+                            self._tidy(self._own_client())
                     unchanged = {"preconditions": {"resourceVersion": lease["metadata"]["resourceVersion"]}}
                     kube.request("DELETE", self._path, unchanged, retry=False)
                 return
@@ -193,7 +195,7 @@ class Lock:
                 except ReportedError:
                     kube, due = None, time.monotonic() + 2
         time.sleep(0.5)  # For a module that outlived the playbook to notice too.
-        self._give_up(self._own_client(), was_killed=True)
+        self._give_up(kube or self._own_client(), was_killed=True)
 
     def _own_client(self) -> KubeClient:
         """Sockets cannot be shared with the module, and its temporary key files end with it."""

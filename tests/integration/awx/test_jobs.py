@@ -86,9 +86,7 @@ def test_a_workflow_goes_in_steps_keeps_the_order_and_tells_of_it(lab, awx, name
         (green,) = (pool for pool in capi.pools().values() if pool.nodes != third)
         assert (green.machine_type, len(green.nodes), census.peak) == (capi.large, 3, 5)
         assert lab.nodes_of("pilot") | lab.nodes_of("web") | lab.nodes_of("tail") == set(green.nodes)
-        first, others, last = (
-            [entry[0] for entry in lab.referee[app].timeline[1:]] for app in ("pilot", "web", "tail")
-        )
+        first, others, last = (lab.referee[app].moments for app in ("pilot", "web", "tail"))
         assert max(first) < min(others) and max(others) < min(last)
         assert (chat.events[0], chat.events[-1], chat.events.count("approval")) == (
             "provision",
