@@ -236,6 +236,8 @@ releases:
         - A hand-over may have more than 40 batches.
         - A lone pod needs no consent while other workloads keep its Services going,
           and nor does one of GKE's own add-ons.
+        - A migration with no hooks leaves out the tasks that would only be skipped,
+          so it and its ``--check`` end sooner.
         - 'A rule''s ``ready_check`` and ``before_evict`` may be ``{exec: [...], container:
           NAME}``, which runs inside the pod under the optional role ``bluegreen-nodepool-exec``.
           Commands find the peers that have moved in ``NODEPOOL_MOVED_PODS``.'
@@ -334,6 +336,7 @@ releases:
       - eks.yml
       - estimate-and-pulls.yml
       - external.yml
+      - fewer-tasks.yml
       - forked-modules.yml
       - gke.yml
       - joined-modules.yml
@@ -346,4 +349,4 @@ releases:
       - openstack-clouds.yml
       - pace-and-order.yml
       - real-clusters.yml
-    release_date: '2026-12-30'
+    release_date: '2026-12-31'

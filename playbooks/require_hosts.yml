@@ -9,14 +9,26 @@
     __nodepool_pattern: "{{ nodepool_hosts | default('clusters') }}"
     # AWX deals out all hosts alike, so a slice may get no cluster.
     __nodepool_is_slice: "{{ awx_job_template_name is defined and awx_job_template_name == awx_workflow_job_name | default('') }}"
+    __nodepool_is_blank: "{{ not (__nodepool_pattern | default('', true) | trim and ansible_limit | default('all') | trim) }}"
+    __nodepool_has_no_cluster: >-
+      {{ (['localhost'] if __nodepool_pattern == 'localhost' else query('ansible.builtin.inventory_hostnames', __nodepool_pattern))
+         | intersect(ansible_play_hosts_all) | length == 0
+         and not (__nodepool_is_slice | bool and __nodepool_pattern in groups) }}
+    __nodepool_lacks_limit: "{{ nodepool_require_limit | default(false) | bool and ansible_limit is not defined and not ansible_check_mode }}"
+    __nodepool_answers: "{{ query('ansible.builtin.varnames', '^nodepool_survey_') }}"
   tasks:
+    # A skipped task costs a fork, and `meta` none.
+    - name: Go on, where there is nothing to refuse or to take
+      ansible.builtin.meta: end_play
+      when: not (__nodepool_is_blank | bool or __nodepool_has_no_cluster | bool or __nodepool_lacks_limit | bool or __nodepool_answers)
+
     - name: Refuse a blank choice of clusters  # noqa: run-once[task]
       ansible.builtin.fail:
         msg: >-
           {{ '--limit' if __nodepool_pattern | default('', true) | trim else 'nodepool_hosts' }} is empty.
           Give it a value, or leave it out to work on every cluster.
       run_once: true
-      when: not (__nodepool_pattern | default('', true) | trim and ansible_limit | default('all') | trim)
+      when: __nodepool_is_blank | bool
 
     - name: Refuse an inventory with no cluster  # noqa: run-once[task]
       ansible.builtin.fail:
@@ -26,21 +38,18 @@
           cluster in the group clusters, or set nodepool_hosts to your own pattern. If Ansible could not parse an INI
           inventory, save it without a byte order mark.
       run_once: true
-      when: >-
-        (['localhost'] if __nodepool_pattern == 'localhost' else query('ansible.builtin.inventory_hostnames', __nodepool_pattern))
-        | intersect(ansible_play_hosts_all) | length == 0
-        and not (__nodepool_is_slice | bool and __nodepool_pattern in groups)
+      when: __nodepool_has_no_cluster | bool
 
     - name: Refuse a change with no limit  # noqa: run-once[task]
       ansible.builtin.fail:
         msg: This job changes clusters, and has no limit. Name the clusters in its limit, or write all.
       run_once: true
-      when: nodepool_require_limit | default(false) | bool and ansible_limit is not defined and not ansible_check_mode
+      when: __nodepool_lacks_limit | bool
 
     # As a fact an answer outranks the inventory, and hooks see it too. A blank one leaves the inventory's value.
     - name: Take the survey's answers  # noqa: run-once[task] var-naming[no-jinja]
       ansible.builtin.set_fact:
         "{{ item | replace('_survey_', '_', 1) }}": "{{ lookup('ansible.builtin.vars', item) }}"
-      loop: "{{ query('ansible.builtin.varnames', '^nodepool_survey_') }}"
+      loop: "{{ __nodepool_answers }}"
       run_once: true
       when: lookup('ansible.builtin.vars', item) is not none and lookup('ansible.builtin.vars', item) | string | trim | length > 0

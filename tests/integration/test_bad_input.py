@@ -232,6 +232,17 @@ def test_omit_is_unset_and_a_variable_that_does_not_narrow_is_never_silent(lab, 
     assert lab.audit.writes() == []
 
 
+def test_hooks_that_cannot_be_read_fail_their_cluster_alone(lab, ovh):
+    ovh.seed_pool("small", 1)
+    hosts = {"bad": {"nodepool_hooks": "{{ 1 / 0 }}"}, "good": {}}
+    inventory = {"clusters": {"hosts": hosts, "vars": lab.variables() | ovh.migration()}}
+
+    run = lab.playbook("migrate-pool.yml", None, "--check", inventory=inventory).failed()
+
+    assert {host: counts["failed"] > 0 for host, counts in run.recap.items()} == {"bad": True, "good": False}
+    assert "good plan Nothing blocks it" in run.text
+
+
 def test_a_report_tells_of_a_run_that_was_refused(lab, ovh, tmp_path):
     ovh.seed_pool("small", 1)
     variables = ovh.migration() | {"nodepool_report_dir": str(tmp_path)}

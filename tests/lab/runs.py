@@ -107,7 +107,7 @@ class Run:
     @property
     def results(self):
         """Each finished task's result, as `register` would hold it. Those that only pass one on are left out."""
-        passing_on = ("set_stats", "Follow the phase up", "Stop at the blockers above", "Run the hook on_failure")
+        passing_on = ("set_stats", ".meta", "Stop at the blockers above", "Run the hook on_failure")
         return [
             event["result"]
             for event in self.events

@@ -1,4 +1,8 @@
 ---
+- name: Go on, where there are no hooks
+  ansible.builtin.meta: end_role
+  when: not __nodepool_has_hooks | bool
+
 - name: Run the hook before the phase
   ansible.builtin.include_tasks: hook.yml
   vars:

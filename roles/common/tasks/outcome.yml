@@ -8,6 +8,10 @@
       {{ nodepool_result | dict2items | selectattr('key', 'in', ['outcome', 'plan', 'terms', 'report', 'summary']) | items2dict }}
   when: nodepool_result.outcome is defined
 
+- name: Go on, where there are no hooks
+  ansible.builtin.meta: end_role
+  when: not __nodepool_has_hooks | bool
+
 - name: Run the hook on_failure
   ansible.builtin.include_tasks: hook_file.yml
   vars:

@@ -9,3 +9,6 @@ __nodepool_hook_file: >-
 __nodepool_given: "{{ __nodepool_host_tasks.variables }}"
 __nodepool_role: "{{ __nodepool_phase ~ ('_pool' if __nodepool_phase in ['hold', 'rollback'] else '') }}"
 __nodepool_host_tasks: "{{ lookup('ansible.builtin.vars', __nodepool_paused.result).host_tasks | default({}) }}"
+# A skipped task costs a fork, and `meta` none. But an error in its condition would end every cluster's run, so this
+# reads no value of the user's.
+__nodepool_has_hooks: "{{ query('ansible.builtin.varnames', '^nodepool_hooks$') | length > 0 }}"

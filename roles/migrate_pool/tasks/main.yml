@@ -4,6 +4,10 @@
     name: bluegreen.nodepool.plan
     rolespec_validate: false
 
+- name: End with the plan, where it leads nowhere
+  ansible.builtin.meta: end_role
+  when: nodepool_result.next | default('') is none and nodepool_fail_on is not defined
+
 - name: Keep what the plan has met of nodepool_fail_on
   ansible.builtin.set_fact:
     __nodepool_plan_fails_on: "{{ nodepool_result.fails_on }}"
