@@ -9,7 +9,7 @@ from chaos.state import lock_holder
 from lab.kubelets import Image
 from lab.manifests import deployment, statefulset
 from lab.objects import node_of
-from lab.proxy import FaultProxy
+from lab.proxy import FaultProxy, refusal
 from lab.roles import grant
 
 IMAGE = "registry.lab.test/db:1"
@@ -118,6 +118,21 @@ def test_a_kill_leaves_no_puller_and_going_back_removes_those_of_a_dead_machine(
     lab.module("node_drain", {"selector": "pool=blue", "state": "schedulable"})
 
     assert pullers(lab) == []
+
+
+@pytest.mark.slow
+def test_a_kill_gives_the_lock_back_though_the_pullers_cannot_be_removed(lab, drains):
+    lab.apply(statefulset("db", 2, image=IMAGE))
+    lab.registry[IMAGE] = Image(math.inf)
+    with FaultProxy(lab) as proxy:
+        run = drains.start()
+        lab.wait_for(lambda: len(pullers(lab)) == 2, "the pulls to begin", 120)
+        proxy.intercept = lambda request, forward: refusal(403) if "/pods" in request.path else forward()
+
+        run.kill()
+
+        lab.wait_for(lambda: not lock_holder(lab), "the lock to go", 60)
+    assert len(pullers(lab)) == 2
 
 
 @pytest.mark.slow
