@@ -20,6 +20,7 @@ def events(lab):
     return {item["metadata"]["name"]: item["reason"] for item in found if item["reason"].startswith("Migration")}
 
 
+@pytest.mark.slow
 def test_each_step_is_told_once_whatever_the_receivers_do(lab, ovh, chat, tmp_path):
     ovh.seed_pool("small", 1)
     lab.apply(deployment("web"))

@@ -30,6 +30,7 @@ def outcome(run):
     return next(result["outcome"] for result in reversed(run.succeeded().results) if "outcome" in result)
 
 
+@pytest.mark.slow
 def test_first_then_the_others_then_gaps_in_their_window_then_last_and_all_to_green(lab, ovh):
     blue = set(ovh.seed_pool("small", 2, autoscaling=(1, 3)))
     lab.apply(deployment("pilot", 2), deployment("web", 4, pod_spec=preferring("third")))

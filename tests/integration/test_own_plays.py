@@ -80,6 +80,7 @@ def test_a_module_runs_under_another_python_too(lab, ovh, tmp_path):
     assert (tmp_path / "used").exists()
 
 
+@pytest.mark.slow
 def test_a_pool_is_split_and_the_second_run_changes_nothing(lab, ovh):
     ovh.seed_pool("general", 2)
     lab.apply(deployment("web", 2), service("web"))

@@ -27,6 +27,12 @@ def node_names(lab):
     return {node["metadata"]["name"] for node in lab.api.list("nodes")}
 
 
+# In `make test`, the chaos sample has each of the others create a pool and delete one.
+@pytest.mark.parametrize(
+    "provider",
+    [pytest.param(name, marks=() if name in ("eks", "ovh") else pytest.mark.slow) for name in sorted(STAND_INS)],
+    indirect=True,
+)
 def test_a_pool_is_copied_grown_and_deleted(lab, provider):
     blue_nodes = provider.seed_pool("small", 1, labels={"team": "shop"})
     others = node_names(lab)

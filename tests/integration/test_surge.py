@@ -33,6 +33,7 @@ def assert_unharmed(lab):
     assert state.leftovers(lab) == []
 
 
+@pytest.mark.slow
 def test_three_steps_under_a_quota_move_each_pod_once_on_one_approval(lab):
     with cloud(lab, "ovh", quota=4) as (ovh, census):
         ovh.seed_pool("small", 3, autoscaling=(3, 5))

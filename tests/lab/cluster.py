@@ -26,7 +26,7 @@ class Lab:
 
     def __init__(self, start_seconds=kubelets.START_SECONDS, stop_seconds=kubelets.STOP_SECONDS, thrifty=False):
         """With `thrifty` a run takes less CPU time than a user's would, so it is not for benchmarks."""
-        self._environment = {"LAB_THRIFTY": "1"} if thrifty else {}
+        self._is_thrifty = thrifty
         self._delays = (start_seconds, stop_seconds, volumes.DETACH_SECONDS)
         self.start_seconds, self.stop_seconds, self.detach_seconds = self._delays
         self.errors = []  # from the lab's own threads
@@ -49,7 +49,7 @@ class Lab:
         self.processes = Processes()
         self._cleanup.callback(self.processes.close)
         self.directory = self.processes.directory
-        self.control_plane = plane = ControlPlane(self.processes, self.address)
+        self.control_plane = plane = ControlPlane(self.processes, self.address, self._is_thrifty)
         self.api, self.url, self.bin, self.tokens = plane.api, plane.url, plane.bin, plane.tokens
         self._cleanup.callback(self.api.close)
         self.write_kubeconfig = plane.write_kubeconfig
@@ -149,7 +149,7 @@ class Lab:
 
     def environment(self):
         own = {name: value for stand_in in self.stand_ins for name, value in stand_in.environment().items()}
-        return self._environment | own
+        return own | ({"LAB_THRIFTY": "1"} if self._is_thrifty else {})
 
     def start_playbook(self, playbook, variables=None, *args, **options):
         self._runs.append(runs.Run(self, playbook, variables, *args, **options))

@@ -32,7 +32,9 @@ GO_ENVIRONMENT = {"GOGC": "300"}
 
 
 class ControlPlane:
-    def __init__(self, processes, address="127.0.0.1"):
+    def __init__(self, processes, address="127.0.0.1", thrifty=False):
+        # With more threads, Go spends a seventh of its CPU time on handing work from one to another.
+        self._environment = GO_ENVIRONMENT | ({"GOMAXPROCS": "1"} if thrifty else {})
         self._processes, self._directory, self.address = processes, processes.directory, address
         self.bin = binaries.kubernetes()
         self.authority = pki.Authority(self._directory)
@@ -159,7 +161,7 @@ class ControlPlane:
 
     def _start(self, name, *flags):
         command = [self.bin / name, *flags]
-        self._running[name] = self._processes.start(name, command, cwd=self._directory, env=GO_ENVIRONMENT)
+        self._running[name] = self._processes.start(name, command, cwd=self._directory, env=self._environment)
 
     def _stop(self, name):
         if process := self._running.pop(name, None):

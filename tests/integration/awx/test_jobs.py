@@ -115,7 +115,6 @@ def test_a_cancelled_job_ends_in_a_hold_and_the_rollback_template_goes_back(lab,
     assert (list(ovh.pools()), lab.nodes_of("web"), lab.referee.dark()) == (["small"], set(old), [])
 
 
-@pytest.mark.slow
 def test_an_expired_approval_holds(lab, awx, ovh):
     ovh.seed_pool("small", 1)
     lab.apply(deployment("web"))
@@ -147,7 +146,6 @@ def test_blank_answers_leave_the_inventory_and_an_approval_after_a_rollback_does
     assert (list(ovh.pools()), lab.audit.writes()) == (["small"], [])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", [REPLACE, "converge with approval", "maintain with approval"])
 def test_a_workflow_refuses_what_was_not_approved(lab, awx, ovh, name):
     ovh.seed_pool("small", 1)

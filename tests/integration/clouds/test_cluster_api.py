@@ -214,7 +214,6 @@ def test_a_topology_never_loses_a_machine_or_an_entry_by_our_write(lab, start, c
     assert "class_autoscaling" in run.review("next")
 
 
-@slow
 def test_a_template_in_other_use_stays_and_a_stale_node_is_named(lab, start, connect):
     capi = start("cluster_api", 1)
     run = connect(capi)

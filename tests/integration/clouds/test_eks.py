@@ -379,7 +379,6 @@ def test_a_wrong_place_or_login_is_an_error_and_never_a_pool_that_is_gone(lab, e
             connect(eks, **settings)
 
 
-@pytest.mark.slow
 def test_a_profile_serves_and_its_secret_is_masked(eks, connect, tmp_path, monkeypatch):
     eks.seed_pool("small", 0)
     own = eks.variables()["nodepool_eks"]

@@ -37,7 +37,6 @@ def test_a_pending_bastion_is_named_as_drift_and_so_is_a_pod_that_tolerates_the_
     assert (kops.writes, lab.audit.writes()) == (0, [])
 
 
-@slow
 def test_a_pod_that_keeps_coming_back_cannot_hang_the_run(lab, start):
     kops = start("kops", size=1)
     on_blue = {"matchExpressions": [{"key": "kops.k8s.io/instancegroup", "operator": "In", "values": ["small"]}]}
@@ -54,7 +53,6 @@ def test_a_pod_that_keeps_coming_back_cannot_hang_the_run(lab, start):
     assert (lab.cordoned(), lab.referee.dark()) == (set(), [])
 
 
-@slow
 def test_the_control_plane_is_no_pool(lab, start):
     kops = start("kops", size=1)
 
@@ -142,7 +140,6 @@ def test_a_magnum_group_that_fails_to_come_is_rolled_back(lab, start):
     assert (list(magnum.pools()), lab.cordoned(), lab.referee.dark(), lab.referee.killed) == (["small"], set(), [], [])
 
 
-@slow
 def test_on_ovh_blue_outlives_what_openstack_still_has_on_it(lab, start):
     ovh = start("ovh", openstack=True)
     cloud, blue = ovh.cloud, ovh.pools()["small"].nodes
@@ -166,7 +163,6 @@ def test_on_ovh_blue_outlives_what_openstack_still_has_on_it(lab, start):
     assert_moved(lab, ovh)
 
 
-@slow
 @pytest.mark.parametrize("name", ["magnum", "ovh"])
 def test_a_pool_in_use_is_shrunk_by_its_empty_node(lab, start, name):
     provider = start(name, **({"rest": True} if name == "ovh" else {}))

@@ -135,7 +135,6 @@ def test_a_kill_gives_the_lock_back_though_the_pullers_cannot_be_removed(lab, dr
     assert len(pullers(lab)) == 2
 
 
-@pytest.mark.slow
 def test_the_same_command_goes_on_after_a_kill_and_so_does_the_garbage_collector(lab, drains):
     left = killed_while_pulling(lab, drains, lambda run: kill_tree(run.process.pid))
 
@@ -175,7 +174,6 @@ def test_the_shipped_roles_do_with_or_without_the_right_to_create_pods(lab, drai
     assert pullers(lab) == []
 
 
-@pytest.mark.slow
 def test_a_migration_pulls_onto_green_and_its_rollback_onto_blue(lab, ovh):
     blue = ovh.seed_pool("small", 2)
     lab.apply(statefulset("db", 2, image=IMAGE, container={"imagePullPolicy": "Always"}))
@@ -196,7 +194,6 @@ def test_a_migration_pulls_onto_green_and_its_rollback_onto_blue(lab, ovh):
     assert lab.referee.dark() == lab.referee.killed == pullers(lab) == []
 
 
-@pytest.mark.slow
 def test_a_puller_whose_creation_got_no_reply_is_used_and_removed(lab, drains):
     def lose_replies(request, forward):
         reply = forward()

@@ -13,7 +13,7 @@ def ovh_rest(lab):
 @pytest.fixture
 def second():
     """Another cluster, with OVHcloud's stand-in."""
-    with Lab() as other, stand_in("ovh", other) as provider:
+    with Lab(thrifty=True) as other, stand_in("ovh", other) as provider:
         yield provider
         other.raise_errors()
 

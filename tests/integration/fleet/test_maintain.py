@@ -133,7 +133,6 @@ def test_a_host_that_is_another_machine_is_refused_before_any_write(lab, fleet):
     assert (fleet.visits, lab.audit.writes()) == ([], [])
 
 
-@pytest.mark.slow
 def test_batches_keep_to_a_zone_and_a_new_revision_starts_over(lab, fleet):
     fleet.add("a1", "a2", zone="a")
     fleet.add("b1", zone="b")
@@ -227,6 +226,7 @@ def test_the_control_plane_keeps_its_quorum(lab, fleet):
     assert (fleet.visits, lab.audit.writes()) == ([], [])
 
 
+@pytest.mark.slow
 def test_maintenance_stops_reads_gates_runs_hooks_and_tells_of_crowding(lab, fleet, tmp_path):
     fleet.add("a", "b")
     lab.apply(deployment("shop", 2))

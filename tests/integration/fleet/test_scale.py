@@ -58,7 +58,6 @@ def test_a_shrink_that_is_killed_goes_on_with_the_same_nodes(lab, ovh_rest, stal
     assert (lab.playbook(PLAYBOOK, size(2)).succeeded().changed, lab.audit.writes()) == (0, [])
 
 
-@pytest.mark.slow
 def test_the_old_size_gives_the_nodes_of_an_interrupted_shrink_back(lab, ovh_rest, stall):
     nodes = ovh_rest.seed_pool("web", 3)
     lab.apply(spread("shop", 3))

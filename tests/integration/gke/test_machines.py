@@ -22,6 +22,7 @@ def planned(lab, gke, machine_type, **variables):
     return {(item["code"], item["subject"].rpartition("/")[2]): item["cause"] for item in blockers}
 
 
+@pytest.mark.slow
 def test_a_regional_cluster_with_googles_pods_and_zonal_disks_moves_without_a_consent(lab, regional):
     regional.seed_pool("small", 3)
     add_storage_class(lab, "typed", "pd-ssd", in_topology=True)

@@ -31,7 +31,8 @@ def noting(path):
 """
 
 
-@pytest.mark.parametrize("provider", ["gdc", pytest.param("kubeadm", marks=pytest.mark.slow)], indirect=True)
+@pytest.mark.slow
+@pytest.mark.parametrize("provider", ["gdc", "kubeadm"], indirect=True)
 def test_every_machine_changes_pools_though_the_run_is_killed_midway(lab, provider, tmp_path):
     nodes = provider.seed_pool("old", 2, labels={"team": "shop"})
     lab.apply(deployment("web", 1), statefulset("db", 2), daemonset("agent"))

@@ -36,6 +36,7 @@ def read(url, **options):
     return Gate.parse(DEFAULTS | {"name": "g", "url": url} | options, set()).read()
 
 
+@pytest.mark.slow
 def test_queries(prometheus):
     expected = {
         "errors": Reading("reads 5, above its maximum of 1"),
@@ -54,6 +55,7 @@ def test_queries(prometheus):
     assert not read(prometheus.url.removesuffix("/prometheus"), alerts={"severity": "page"}).has_data
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("matchers", "firing"),
     [
@@ -73,6 +75,7 @@ def test_alerts(prometheus, matchers, firing):
     assert read(prometheus.url, alerts=matchers) == Reading(f"sees {firing} firing" if firing else "")
 
 
+@pytest.mark.slow
 def test_alerts_that_cannot_be_told_never_pass(prometheus):
     assert "error parsing regexp" in read(prometheus.url, alerts='severity=~"("').problem
     with GateSource() as source:

@@ -11,6 +11,7 @@ from lab.manifests import deployment, service
 from lab.runs import ROOT
 
 
+@pytest.mark.slow
 def test_the_cautious_run_of_the_manual(lab, ovh, tmp_path):
     """The example project as it is. Only the gate's address and the soak are the test's."""
     ovh.seed_pool("small", 1)

@@ -44,15 +44,14 @@ def test_a_run_that_has_reached_its_stop_writes_nothing(lab, scene):
     assert lab.audit.writes() == []
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "point",
     [
         "nodepools: POST",
-        "provision ends",
+        pytest.param("provision ends", marks=pytest.mark.slow),
         "pod of web: detach",
-        "pod of db: eviction",
-        "soak begins",
+        pytest.param("pod of db: eviction", marks=pytest.mark.slow),
+        pytest.param("soak begins", marks=pytest.mark.slow),
         "retire, removed",
     ],
 )
@@ -105,7 +104,6 @@ def test_rollback_keeps_a_green_that_it_did_not_create_and_what_lived_there(lab,
     scene.assert_as_it_began()
 
 
-@pytest.mark.slow
 def test_a_green_that_never_got_its_machines_is_rolled_back(scene):
     scene.deploy()
     scene.ovh.quota = 3
@@ -116,7 +114,6 @@ def test_a_green_that_never_got_its_machines_is_rolled_back(scene):
     scene.assert_as_it_began()
 
 
-@pytest.mark.slow
 def test_rollback_has_its_own_consents_and_one_that_fails_leaves_both_ways_open(lab, scene):
     scene.deploy()
     scene.start(stop_after="drain").succeeded()

@@ -6,8 +6,6 @@ import time
 import pytest
 from chaos.state import LOCK, detached, lock_holder, records
 
-SLOW = pytest.mark.slow
-
 
 def cancel_mid_drain(lab, scene, cancel):
     """The canary becomes Ready just after the cancel, so an orphaned module would have every reason to go on."""
@@ -23,11 +21,7 @@ def cancel_mid_drain(lab, scene, cancel):
 
 @pytest.mark.parametrize(
     ("number", "group"),
-    [
-        (signal.SIGKILL, False),
-        pytest.param(signal.SIGINT, True, marks=SLOW),
-        pytest.param(signal.SIGTERM, True, marks=SLOW),
-    ],
+    [(signal.SIGKILL, False), (signal.SIGINT, True), (signal.SIGTERM, True)],
     ids=["SIGKILL", "Ctrl-C", "SIGTERM"],
 )
 def test_a_cancel_stops_all_writing_and_hold_pool_makes_it_safe(lab, scene, number, group):
@@ -48,7 +42,6 @@ def test_a_cancel_stops_all_writing_and_hold_pool_makes_it_safe(lab, scene, numb
     scene.assert_none_dark()
 
 
-@SLOW
 def test_hold_pool_finishes_a_hold_that_was_cut_short(lab, scene):
     scene.deploy()
     scene.start(stop_after="drain").succeeded()
@@ -77,7 +70,6 @@ def test_of_two_runs_at_once_only_one_writes(lab, scene):
     winner.wait_for_line("small stays, empty")
 
 
-@SLOW
 def test_the_lock_of_a_machine_that_died_is_taken_over_after_a_term(lab, scene):
     cancel_mid_drain(lab, scene, lambda run: (scene.proxy.down(), run.kill()))
     holder, started = lock_holder(lab), time.monotonic()
@@ -90,7 +82,6 @@ def test_the_lock_of_a_machine_that_died_is_taken_over_after_a_term(lab, scene):
     scene.assert_migrated()
 
 
-@SLOW
 def test_a_run_that_lost_the_lock_in_a_gap_writes_nothing_more(lab, scene):
     scene.deploy()
 
@@ -107,7 +98,6 @@ def test_a_run_that_lost_the_lock_in_a_gap_writes_nothing_more(lab, scene):
     assert lock_holder(lab) == "a rival"
 
 
-@SLOW
 def test_the_lock_is_renewed_through_a_long_hook(lab, scene, tmp_path):
     scene.deploy()
     hook, go = tmp_path / "hook.yml", tmp_path / "go"
@@ -123,7 +113,6 @@ def test_the_lock_is_renewed_through_a_long_hook(lab, scene, tmp_path):
     assert lock_holder(lab) is None
 
 
-@SLOW
 def test_a_record_that_cannot_be_trusted_stops_every_playbook(lab, scene):
     scene.deploy()
     scene.start(stop_after="provision").succeeded()
@@ -140,7 +129,6 @@ def test_a_record_that_cannot_be_trusted_stops_every_playbook(lab, scene):
     assert lab.audit.writes() == []
 
 
-@SLOW
 def test_with_no_record_green_stays_and_blue_goes_only_after_a_full_soak(lab, scene):
     scene.deploy()
     scene.start(stop_after="soak").succeeded()

@@ -2,11 +2,8 @@
 
 import time
 
-import pytest
 from chaos.trial import QUICK
 from lab.manifests import CSI_DRIVER, pod, service
-
-SLOW = pytest.mark.slow
 
 
 def start_deleting(lab, scene, pool="small"):
@@ -32,7 +29,6 @@ def test_a_pod_that_lands_just_before_the_cordon_keeps_its_pool(lab, scene):
     assert (list(scene.ovh.pools()), lab.cordoned(), lab.referee.killed) == (["small"], set(), [])
 
 
-@SLOW
 def test_a_node_that_joins_after_the_cordon_keeps_its_pool(lab, scene):
     def grow():
         lab.api.patch("nodepools", "small", {"spec": {"desiredNodes": 3}})
@@ -45,7 +41,6 @@ def test_a_node_that_joins_after_the_cordon_keeps_its_pool(lab, scene):
     assert (list(scene.ovh.pools()), lab.cordoned()) == (["small"], set())
 
 
-@SLOW
 def test_a_volume_that_outstays_its_pod_holds_the_drain_and_the_pool(lab, scene):
     spec = {"attacher": CSI_DRIVER, "nodeName": scene.blue[0], "source": {"persistentVolumeName": "disk"}}
     lab.api.create(
@@ -62,7 +57,6 @@ def test_a_volume_that_outstays_its_pod_holds_the_drain_and_the_pool(lab, scene)
     assert scene.ovh.pools() == {}
 
 
-@SLOW
 def test_the_pools_of_an_unfinished_migration_are_left_to_it(lab, scene):
     scene.start(stop_after="provision").succeeded()
     lab.audit.mark()
@@ -73,7 +67,6 @@ def test_the_pools_of_an_unfinished_migration_are_left_to_it(lab, scene):
     assert lab.audit.writes() == []
 
 
-@SLOW
 def test_a_fault_after_the_soak_keeps_blue(lab, scene):
     scene.deploy(replicas=2)
     scene.start(stop_after="soak").succeeded()
@@ -85,7 +78,6 @@ def test_a_fault_after_the_soak_keeps_blue(lab, scene):
     scene.assert_held()
 
 
-@SLOW
 def test_blue_stays_when_green_has_gone_since_the_soak(lab, scene):
     scene.remember_start()
     scene.start(stop_after="soak").succeeded()
@@ -96,7 +88,6 @@ def test_blue_stays_when_green_has_gone_since_the_soak(lab, scene):
     scene.assert_held()
 
 
-@SLOW
 def test_blue_stays_until_balancers_can_have_dropped_it(scene):
     scene.deploy(service("web", spec={"type": "NodePort"}))
     moments = []
@@ -109,7 +100,6 @@ def test_blue_stays_until_balancers_can_have_dropped_it(scene):
     assert deleted - excluded >= 20
 
 
-@SLOW
 def test_a_new_pool_with_blues_name_is_not_taken_for_blue(lab, scene):
     scene.start(stop_after="soak").succeeded()
     delete_behind_its_back(lab, scene, "small")
@@ -122,7 +112,6 @@ def test_a_new_pool_with_blues_name_is_not_taken_for_blue(lab, scene):
     assert lab.audit.writes() == []
 
 
-@SLOW
 def test_rollback_keeps_a_new_pool_with_greens_name(lab, scene):
     scene.start(stop_after="provision").succeeded()
     delete_behind_its_back(lab, scene, "large")

@@ -53,7 +53,6 @@ def test_the_api_server_is_stopped_for_60_seconds_in_each_phase(lab, scene):
     scene.assert_migrated()
 
 
-@pytest.mark.slow
 def test_an_outage_past_the_limit_ends_with_the_commands_and_the_same_one_continues(scene):
     scene.deploy()
     scene.at_write("pod of db: eviction", scene.proxy.down)

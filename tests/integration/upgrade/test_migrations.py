@@ -91,7 +91,6 @@ def test_its_marks_are_lifted_without_its_record(lab, plant, assert_clean):
     assert_clean()
 
 
-@pytest.mark.slow
 def test_its_soak_keeps_its_deadline(lab, plant):
     planted = plant("drain-done")
     _, before = stored(planted.sample, "record.json")
@@ -103,7 +102,7 @@ def test_its_soak_keeps_its_deadline(lab, plant):
     assert run.rc is None, run
 
 
-@samples(BLUE_GONE)
+@pytest.mark.parametrize("name", BLUE_GONE)
 def test_there_is_no_way_back_once_blue_is_gone(lab, ovh, plant, name):
     planted = plant(name)
 

@@ -1,5 +1,6 @@
-"""Saves CPU time in each of a thousand runs: Ansible keeps a collection's bytecode, and polls its workers less."""
+"""Saves CPU time in each of a thousand runs: Ansible keeps a collection's bytecode, and polls and collects less."""
 
+import gc
 import os
 from importlib.machinery import SourceFileLoader
 
@@ -22,4 +23,5 @@ class CallbackModule(CallbackBase):
     def v2_playbook_on_start(self, playbook):
         if os.environ.get("LAB_THRIFTY"):
             Loader.get_code = get_code
-            constants.DEFAULT_INTERNAL_POLL_INTERVAL = 0.015
+            gc.set_threshold(100_000)
+            constants.DEFAULT_INTERNAL_POLL_INTERVAL = 0.04
