@@ -7,15 +7,15 @@ BIN := $(abspath $(VENV))/bin
 TOOLS := $(VENV)/.installed
 export PATH := $(BIN):$(PATH)
 LAB := PYTHONPATH=tests $(BIN)/python
-# Tests spend a good part of their time waiting for pods, so two workers a core keep those busy.
-WORKERS ?= $(shell cores=$$(nproc); echo $$((cores < 4 ? 2 * cores : 8)))
+# Tests spend a good part of their time waiting for pods, so it takes over two workers a core to keep those busy.
+WORKERS ?= $(shell cores=$$(nproc); echo $$((cores < 4 ? 2 * cores + 1 : 8)))
 PYTEST := $(BIN)/pytest -q --numprocesses=$(WORKERS) --dist=worksteal
 
 # The rest of ansible-test's sanity tests download their tools.
 OFFLINE_SANITY := action-plugin-docs compile empty-init ignores line-endings no-illegal-filenames no-smart-quotes \
 	shebang symlinks use-argspec-type-path
 
-.PHONY: help demo lab test lint linters sanity test-slow
+.PHONY: help demo lab test pytest lint linters sanity test-slow
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "%-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -26,7 +26,10 @@ demo: $(TOOLS) ## Migrate a pool in the lab, on PROVIDER's stand-in; PROVIDER=fl
 lab: $(TOOLS) ## Keep the demo's cluster up until Ctrl-C
 	@$(LAB) -m lab.demo $(PROVIDER) --stay
 
-test: lint ## Linters, types, unit and integration tests
+test: $(TOOLS) ## Linters, types, unit and integration tests
+	@$(MAKE) --no-print-directory --jobs=2 lint pytest
+
+pytest: $(TOOLS)
 	$(PYTEST) $(wildcard tests/unit tests/integration)
 
 lint: $(TOOLS) ## Linters and types only

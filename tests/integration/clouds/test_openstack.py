@@ -167,9 +167,8 @@ def test_balancers_are_waited_for_but_not_for_ever(lab, start, connect, monkeypa
     assert connect(magnum).step("released", [blue], [host]) == Done()
 
 
-@pytest.mark.parametrize(
-    "name", ["heat", *(pytest.param(item, marks=pytest.mark.slow) for item in ("cluster_api", "ovh"))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["heat", "cluster_api", "ovh"])
 def test_the_clouds_own_workloads_move_with_no_consent(lab, start, name):
     provider = start("ovh") if name == "ovh" else start("magnum", driver=name)
     provider.demo_twist()

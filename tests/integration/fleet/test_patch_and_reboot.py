@@ -48,7 +48,8 @@ def machine(lab, tmp_path):
     return Machine(lab, tmp_path)
 
 
-@pytest.mark.parametrize("packages", ["apt", pytest.param("dnf", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("packages", ["apt", "dnf"])
 def test_it_upgrades_and_reboots_and_the_node_returns_with_its_new_boot(machine, packages):
     machine.finish(machine.start(packages))
 

@@ -165,7 +165,8 @@ def test_a_shrink_keeps_its_machines_when_what_has_moved_crashes(lab, ovh_rest):
     assert (ovh_rest.pools()["web"].size, lab.referee.killed) == (2, [])
 
 
-def test_a_shrink_runs_hooks_reads_gates_stops_and_does_not_overshoot(lab, ovh_rest, tmp_path):
+@pytest.mark.slow
+def test_a_shrink_runs_hooks_reads_gates_and_stops(lab, ovh_rest, tmp_path):
     ovh_rest.seed_pool("web", 3)
     lab.apply(spread("shop", 3))
     names = [f"{when}_{phase}" for phase in ("plan", "drain", "soak", "retire") for when in ("before", "after")]
@@ -190,10 +191,20 @@ def test_a_shrink_runs_hooks_reads_gates_stops_and_does_not_overshoot(lab, ovh_r
     assert ran(stopped) == ["plan", "plan", "before_drain", "after_drain"] and "1 paused" in stopped.text
     assert (len(lab.cordoned()), ovh_rest.pools()["web"].size) == (1, 3)
 
+    assert ran(lab.playbook(PLAYBOOK, variables).succeeded())[2:] == names[2:]
+    assert_unharmed(lab)
+
+
+def test_a_shrink_does_not_overshoot_when_the_pool_has_grown_since(lab, ovh_rest):
+    ovh_rest.seed_pool("web", 3)
+    lab.apply(spread("shop", 3))
+    lab.playbook(PLAYBOOK, size(2), "-e", "nodepool_stop_after=drain").succeeded()
     lab.api.patch("nodepools", "web", {"spec": {"desiredNodes": 4}})
     lab.wait_for(lambda: len(ovh_rest.pools()["web"].nodes) == 4, "someone else's node")
     lab.machines.wait_ready(*set(ovh_rest.pools()["web"].nodes) - lab.cordoned())
-    assert ran(lab.playbook(PLAYBOOK, variables).succeeded())[2:] == names[2:]
+
+    lab.playbook(PLAYBOOK, size(2)).succeeded()
+
     assert len(ovh_rest.pools()["web"].nodes) == 2
     assert_unharmed(lab)
 

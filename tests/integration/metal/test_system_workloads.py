@@ -6,7 +6,8 @@ from lab.standins import system_workloads
 PROMETHEUS = "kube-system/stackdriver-prometheus-k8s"
 
 
-@pytest.mark.parametrize("name", ["gdc", *(pytest.param(name, marks=pytest.mark.slow) for name in ("kops", "kubeadm"))])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["gdc", "kops", "kubeadm"])
 def test_a_cluster_with_its_system_workloads_migrates_by_default(lab, start, name):
     provider = start(name)
     workers = provider.seed_pool("small", 2)

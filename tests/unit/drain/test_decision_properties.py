@@ -264,10 +264,10 @@ def check_caps(world, policy):
     assert starting["StatefulSet"] <= policy.max_stateful_in_flight
 
 
-MORE_SEEDS = [pytest.param(range(first, first + 100), marks=pytest.mark.slow) for first in range(100, 1000, 100)]
+MORE_SEEDS = [pytest.param(range(first, first + 95), marks=pytest.mark.slow) for first in range(50, 1000, 95)]
 
 
-@pytest.mark.parametrize("seeds", [range(100), *MORE_SEEDS], ids=str)
+@pytest.mark.parametrize("seeds", [range(50), *MORE_SEEDS], ids=str)
 def test_no_floor_is_broken_no_budget_exceeded_and_every_run_ends(seeds):
     for seed in seeds:
         try:
