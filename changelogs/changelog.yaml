@@ -238,6 +238,8 @@ releases:
           and nor does one of GKE's own add-ons.
         - A migration with no hooks leaves out the tasks that would only be skipped,
           so it and its ``--check`` end sooner.
+        - A play loads the collection's code once, where each task of ``node_pool``,
+          ``node_drain`` and others loaded it anew.
         - 'A rule''s ``ready_check`` and ``before_evict`` may be ``{exec: [...], container:
           NAME}``, which runs inside the pod under the optional role ``bluegreen-nodepool-exec``.
           Commands find the peers that have moved in ``NODEPOOL_MOVED_PODS``.'

@@ -1,4 +1,8 @@
-"""The action of `migration`, and of the modules that meta/runtime.yml routes here. Some of those can join one."""
+"""The action of `migration`, and of the modules whose files beside this one import it. Some of those can join one.
+
+meta/runtime.yml cannot stand in for those files. With `action_plugin` there, Ansible loads the collection anew in each
+task; with a redirect, it ignores a module's own `module_defaults`.
+"""
 
 from __future__ import annotations
 

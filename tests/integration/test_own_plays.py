@@ -67,6 +67,18 @@ def test_a_joined_task_keeps_the_order_and_ignores_no_option(lab, ovh):
     assert (record["blue"], record["green"], len(ovh.pools()["large"].nodes)) == ("small", "large", 2)
 
 
+def test_each_module_gets_its_own_module_defaults_and_no_others(lab):
+    lab.machines.add_pool("blue", 1)
+    green = lab.machines.add_pool("green", 1)
+    given = {"node_drain": {"selector": "pool=blue"}, "drain_plan_info": {"nodes": green}}
+    defaults = {f"bluegreen.nodepool.{name}": options for name, options in given.items()}
+    block = {"block": [{name: {}} for name in defaults], "module_defaults": defaults}
+
+    lab.tasks([block]).succeeded()
+
+    assert lab.cordoned() == {"blue-1"}
+
+
 def test_a_module_runs_under_another_python_too(lab, ovh, tmp_path):
     """Ansible then packs it, and must find all that it imports."""
     ovh.seed_pool("small", 1)

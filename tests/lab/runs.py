@@ -36,6 +36,11 @@ def environment(home):
     }
 
 
+def callbacks(results):
+    """Return the environment that loads the lab's callbacks, which write each task's result to this file."""
+    return {"ANSIBLE_CALLBACK_PLUGINS": str(Path(__file__).with_name("callback")), "LAB_RESULTS": str(results)}
+
+
 def processes_of(home):
     """Return the /proc directories of the processes that have this home: a run's, even those that outlive it."""
     found = []
@@ -64,8 +69,7 @@ class Run:
             inventory = self._write("inventory.yml", inventory)
         if isinstance(playbook, list):
             playbook = self._write("playbook.yml", playbook)
-        recording = {"ANSIBLE_CALLBACK_PLUGINS": Path(__file__).with_name("callback"), "LAB_RESULTS": self._results}
-        env = merged(environment(self.home) | recording | lab.environment(), env)
+        env = merged(environment(self.home) | callbacks(self._results) | lab.environment(), env)
         command = [Path(sys.executable).with_name("ansible-playbook"), "-i", inventory, playbook, *args]
         with self._log.open("wb") as log:
             env = {name: str(value) for name, value in env.items()}

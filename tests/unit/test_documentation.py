@@ -36,11 +36,11 @@ def test_a_module_documents_exactly_its_options(module):
 
 def test_every_module_has_its_action_and_is_in_the_action_group():
     runtime = yaml.safe_load((ROOT / "meta/runtime.yml").read_text())
-    (group,), routed = runtime["action_groups"].values(), runtime["plugin_routing"]["modules"]
+    (group,) = runtime["action_groups"].values()
 
     # The group is for setting credentials once, which a module that reaches no cluster would refuse.
     assert sorted(group) == [name for name in MODULES if "kubeconfig" in SPECS.get(name, ())]
-    assert set(SPECS) <= {path.stem for path in (ROOT / "plugins/action").glob("*.py")} | routed.keys()
+    assert set(SPECS) <= {path.stem for path in (ROOT / "plugins/action").glob("*.py")}
 
 
 def test_the_list_of_variables_is_whole():

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import shutil
 import tempfile
 import threading
@@ -15,7 +16,7 @@ from awx_plugins.interfaces._temporary_private_api import ManagedCredentialType
 from awx_plugins.interfaces._temporary_private_credential_api import Credential
 from awx_plugins.interfaces._temporary_private_inject_api import inject_credential
 
-from lab.runs import ROOT, environment, processes_of
+from lab.runs import ROOT, callbacks, environment, processes_of
 
 _NOT_THE_PROJECT = shutil.ignore_patterns(".*", "tests", "build", "docs", "__pycache__")
 _IDS = itertools.count(1)
@@ -33,7 +34,7 @@ class Job:
         self._directory = directory = Path(tempfile.mkdtemp(prefix="job-", dir=lab.directory))
         shutil.copytree(ROOT, directory / "project", symlinks=True, ignore=_NOT_THE_PROJECT)
         (directory / "env").mkdir()
-        env = environment(directory) | lab.environment()
+        env = environment(directory) | callbacks(os.devnull) | lab.environment()
         with mock.patch.object(container, "CONTAINER_ROOT", str(directory)):
             for kind, inputs in credentials.items():
                 inject_credential(_credential_type(awx, kind), Credential(inputs), env, {}, [], str(directory))

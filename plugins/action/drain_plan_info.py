@@ -1,0 +1,5 @@
+from __future__ import annotations
+
+from .migration import ActionModule
+
+__all__ = ["ActionModule"]
