@@ -27,7 +27,7 @@ lab: $(TOOLS) ## Keep the demo's cluster up until Ctrl-C
 	@$(LAB) -m lab.demo $(PROVIDER) --stay
 
 test: $(TOOLS) ## Linters, types, unit and integration tests
-	@$(MAKE) --no-print-directory --jobs=2 lint pytest
+	@$(MAKE) --no-print-directory --jobs=3 pytest sanity linters
 
 pytest: $(TOOLS)
 	$(PYTEST) $(wildcard tests/unit tests/integration)
