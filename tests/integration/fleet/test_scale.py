@@ -192,6 +192,7 @@ def test_a_shrink_runs_hooks_reads_gates_and_stops(lab, ovh_rest, tmp_path):
     assert (len(lab.cordoned()), ovh_rest.pools()["web"].size) == (1, 3)
 
     assert ran(lab.playbook(PLAYBOOK, variables).succeeded())[2:] == names[2:]
+    assert len(ovh_rest.pools()["web"].nodes) == 2
     assert_unharmed(lab)
 
 

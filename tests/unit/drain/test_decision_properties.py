@@ -264,7 +264,7 @@ def check_caps(world, policy):
     assert starting["StatefulSet"] <= policy.max_stateful_in_flight
 
 
-MORE_SEEDS = [pytest.param(range(first, first + 95), marks=pytest.mark.slow) for first in range(50, 1000, 95)]
+MORE_SEEDS = [pytest.param(range(first, first + 50), marks=pytest.mark.slow) for first in range(50, 1000, 50)]
 
 
 @pytest.mark.parametrize("seeds", [range(50), *MORE_SEEDS], ids=str)
