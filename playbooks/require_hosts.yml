@@ -10,11 +10,15 @@
     # AWX deals out all hosts alike, so a slice may get no cluster.
     __nodepool_is_slice: "{{ awx_job_template_name is defined and awx_job_template_name == awx_workflow_job_name | default('') }}"
     __nodepool_is_blank: "{{ not (__nodepool_pattern | default('', true) | trim and ansible_limit | default('all') | trim) }}"
-    __nodepool_has_no_cluster: >-
+    __nodepool_clusters: >-
       {{ (['localhost'] if __nodepool_pattern == 'localhost' else query('ansible.builtin.inventory_hostnames', __nodepool_pattern))
-         | intersect(ansible_play_hosts_all) | length == 0
-         and not (__nodepool_is_slice | bool and __nodepool_pattern in groups) }}
-    __nodepool_lacks_limit: "{{ nodepool_require_limit | default(false) | bool and ansible_limit is not defined and not ansible_check_mode }}"
+         | intersect(ansible_play_hosts_all) }}
+    __nodepool_has_no_cluster: "{{ not __nodepool_clusters and not (__nodepool_is_slice | bool and __nodepool_pattern in groups) }}"
+    # Any of the clusters may ask for it, and only a clear no is one.
+    __nodepool_lacks_limit: >-
+      {{ ansible_limit is not defined and not ansible_check_mode
+         and ([inventory_hostname] + __nodepool_clusters) | map('extract', hostvars) | map(attribute='nodepool_require_limit', default=false)
+             | map('string') | map('trim') | map('lower') | reject('in', ['false', 'no', 'off', '0', 'none', '']) | list | length > 0 }}
     __nodepool_answers: "{{ query('ansible.builtin.varnames', '^nodepool_survey_') }}"
   tasks:
     # A skipped task costs a fork, and `meta` none.

@@ -5,6 +5,7 @@ import json
 import sys
 from pathlib import Path
 
+import pytest
 import yaml
 from lab.manifests import deployment
 from lab.runs import ROOT
@@ -115,6 +116,14 @@ def test_another_kind_of_cluster_a_missing_library_and_an_empty_inventory(lab, t
     }.items():
         assert message in lab.playbook("migrate-pool.yml", None, typed, inventory=inventory).failed().result["msg"]
     assert lab.audit.writes() == []
+
+
+@pytest.mark.parametrize(("value", "args", "rc"), [("ture", [], 2), (True, ["--limit=shop"], 0), ("no", [], 0)])
+def test_any_cluster_may_require_a_limit(lab, value, args, rc):
+    inventory = {"clusters": {"hosts": {"test": {}, "shop": {"nodepool_require_limit": value}}}}
+    run = lab.playbook("playbooks/require_hosts.yml", None, *args, inventory=inventory)
+
+    assert (run.rc, "has no limit" in run.text) == (rc, bool(rc)), run
 
 
 def test_inventories_and_kubeconfigs_as_people_save_them(lab, ovh, tmp_path):
