@@ -183,6 +183,9 @@ releases:
           and a sidecar's probe or hook no longer hides the app's lack of one.
         - The error and the report keep the cause of a failure. The report is kept
           up after Ctrl-C or a bad variable, and at any size.
+        - The node of a CloudNativePG primary is cordoned only once the replicas have
+          moved. An earlier cordon could start a switchover to an old node, or one
+          during a replica's eviction.
         - The plan allows for pods that were resized in place, and for start-up taints
           such as the EBS driver's.
         - The plan blocks for lack of room under GKE's ``optimize-utilization`` profile,
@@ -196,6 +199,8 @@ releases:
         - '``default(omit)`` leaves a variable unset.'
         - '``nodepool_repin`` leaves alone what Config Sync or the add-on manager
           would revert.'
+        - '``nodepool_require_limit`` is heeded on a cluster or on a group of clusters
+          too.'
         - '``nodepool_size: auto`` never puts all replicas on one node.'
         - kOps - a deferred deletion of a target group or balancer no longer blocks
           the cluster. A balancer that was attached to blue outside kOps blocks its
@@ -335,6 +340,7 @@ releases:
       - approvals.yml
       - budgets-and-drops.yml
       - cluster-api.yml
+      - cordon-order.yml
       - eks.yml
       - estimate-and-pulls.yml
       - external.yml

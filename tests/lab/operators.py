@@ -119,7 +119,7 @@ class Operator:
 
 
 class CloudNativePG(Operator):
-    """Switches over only once every replica is on an open node, and its pods stay Ready while it does."""
+    """Leaves a cordoned node for any replica on an open one, unless one shares it. Its pods stay Ready meanwhile."""
 
     resource = ("postgresql.cnpg.io", "Cluster", "clusters", "v1")
 
@@ -143,8 +143,8 @@ class CloudNativePG(Operator):
     def reconcile(self):
         self._own_pods([f"{self.name}-{number}" for number in (1, 2, 3)], {"cnpg.io/cluster": self.name})
         pods, is_whole = self.pods(), self.is_whole()
-        if is_whole and [name for name, pod in pods.items() if self._is_cordoned(pod)] == [self.leader]:
-            self._hand_over(min(pods.keys() - {self.leader}))
+        if is_whole and self._current == self.leader and (heirs := self._heirs(pods)):
+            self._hand_over(min(heirs))
             self._switched_at = time.monotonic()
         if time.monotonic() > self._switched_at + self.sync_seconds:
             self._current = self.leader
@@ -157,6 +157,12 @@ class CloudNativePG(Operator):
         )
         for name, pod in pods.items():
             self._mark(pod, labels={"cnpg.io/instanceRole": "primary" if name == self.leader else "replica"})
+
+    def _heirs(self, pods):
+        cordoned, nodes = self._lab.cordoned(), {name: node_of(pod) for name, pod in pods.items()}
+        primarys = nodes.pop(self.leader, None)
+        must_leave = primarys in cordoned and primarys not in nodes.values()
+        return [name for name, node in nodes.items() if must_leave and node not in cordoned]
 
 
 class Patroni(Operator):

@@ -21,6 +21,7 @@ from .._workloads.behaviour import CORDON_TAINT
 from .._workloads.classify import ignores, pods_to_move
 from .._workloads.policy import Policy
 from .._workloads.steering import heeds_our_taint
+from .cordons import cordon_rounds
 from .decide import decide, decide_canaries
 from .detach import reattach_all
 from .marks import SHIELDS, Mark, Marker, marked_since
@@ -97,7 +98,7 @@ class Drain:
         if canary and not all(node.cordoned for node in self._select(self._cluster.snapshot())):
             self._repeat(decide_canaries, None, "trying the new nodes")
         if once_closed:
-            self._close_nodes(self._cluster.snapshot(), self._select(self._cluster.snapshot()), bool(stage), None)
+            self._close_nodes(self._cluster.snapshot(), self._select(self._cluster.snapshot()), bool(stage), Decision())
             once_closed()
         first = True
         while batch := self._next_batch():
@@ -136,7 +137,7 @@ class Drain:
             self._on_pass(self._cluster.snapshot())
             self._run.sleep(min(1.0, end - time.monotonic()))
 
-    def _close_nodes(self, snapshot: Snapshot, nodes: Sequence[Node], canary: bool, decision: Decision | None) -> None:
+    def _close_nodes(self, snapshot: Snapshot, nodes: Sequence[Node], canary: bool, last: Decision) -> None:
         """Every node is closed to new pods before any pod moves, so that each moves once."""
         pods = pods_to_move(snapshot, {node.name for node in nodes}, self._policy)
         self._to_move.update((pod.uid, snapshot.owner_of(pod)[0]) for pod in pods if pod.uid not in self._to_move)
@@ -144,28 +145,18 @@ class Drain:
             self._marker.apply(nodes, put=[*SHIELDS, Mark.TAINT])
             return
         self._extra_taint |= any(ignores(pod, CORDON_TAINT) and heeds_our_taint(pod) for pod in pods)
-        if self._policy.taint_first:
-            # A node is cordoned once it is empty, or when a pod is refused, which an operator may do until then.
-            held = {
-                pod.node
-                for wait in (decision.waits if decision else ())
-                if wait.state is WaitState.HELD
-                for pod in wait.pods
-            }
-            serving = {pod.node for pod in pods} - held
-            self._marker.apply(nodes, put=[*SHIELDS, Mark.TAINT])
-            self._marker.apply(
-                [node for node in self._select(self._cluster.snapshot()) if node.name not in serving], put=[Mark.CORDON]
-            )
-        elif self._extra_taint:
-            self._marker.apply(nodes, put=[*SHIELDS, Mark.CORDON, Mark.TAINT])
-        else:
-            # The taint would keep a restarted DaemonSet pod away.
-            self._marker.apply(nodes, put=[*SHIELDS, Mark.CORDON], lift=[Mark.TAINT])
+        rounds = cordon_rounds(nodes, pods, snapshot, self._policy, last)
+        # The taint would keep a restarted DaemonSet pod away, so it stays only where it is needed.
+        keeps_taint = self._extra_taint or self._policy.taint_first
+        put, lift = ([Mark.CORDON, Mark.TAINT], []) if keeps_taint else ([Mark.CORDON], [Mark.TAINT])
+        due = {node.name for some_nodes in rounds for node in some_nodes}
+        self._marker.apply([node for node in nodes if node.name not in due], put=[*SHIELDS, Mark.TAINT])
+        for some_nodes in rounds:
+            self._marker.apply(some_nodes, put=[*SHIELDS, *put], lift=lift)
 
     def _repeat(self, decide_next: Decide, batch: frozenset[str] | None, stage: str = "") -> None:
         mover = Mover(self._cluster, self._policy, self._memory)
-        decision: Decision | None = None
+        decision = Decision()
         stuck_since = None
         try:
             while True:

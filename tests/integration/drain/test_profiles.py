@@ -20,6 +20,10 @@ def grant(lab, user, *roles):
     return {"KUBECONFIG": lab.write_kubeconfig(user)}
 
 
+def is_cordon(write):
+    return write.resource == "nodes" and write.body["spec"].get("unschedulable")
+
+
 def test_each_operators_app_moves_a_pod_at_a_time_and_hands_over_once(lab, drains):
     env = grant(lab, "alice", "bluegreen-nodepool")
     vault = operators.Vault(lab, "vault")
@@ -35,6 +39,7 @@ def test_each_operators_app_moves_a_pod_at_a_time_and_hands_over_once(lab, drain
         for app in apps:
             stack.enter_context(app)
         lab.wait_for(lambda: all(app.is_whole() for app in apps), "the apps to form")
+        primarys_node = node_of(led[0].pods()["cnpg-3"])
 
         run = drains.start(env=env)
         run.wait_for_line("default/vault: Without auto-unseal each new pod comes back sealed")
@@ -53,8 +58,10 @@ def test_each_operators_app_moves_a_pod_at_a_time_and_hands_over_once(lab, drain
     assert {app.name: app.hand_overs for app in led} == {app.name: 1 for app in led}
     # Only those that have no operator to switch over are still leading when they go.
     assert [app.name for app in led if any(item.led for item in app.departures)] == ["patroni", "vault"]
-    assert not [name for name in drains.evicted() if name.startswith("kafka")]
     assert "app_status_unknown" not in run.output
+    steps = [write.name for write in lab.audit.writes("alice") if write.resource == "pods/eviction" or is_cordon(write)]
+    assert not [name for name in steps if name.startswith("kafka")]
+    assert steps.index(primarys_node) > max(steps.index("cnpg-1"), steps.index("cnpg-2"))
 
 
 def test_a_profile_of_the_users_own_runs_its_commands_in_the_pods(lab, tmp_path):

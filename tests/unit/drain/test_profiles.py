@@ -3,8 +3,10 @@
 import json
 
 import pytest
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.cordons import cordon_rounds
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.decide import decide
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.memory import Memory
+from ansible_collections.bluegreen.nodepool.plugins.module_utils._drain.moves import Decision, Wait, WaitState
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._errors import InputError
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube import kinds
 from ansible_collections.bluegreen.nodepool.plugins.module_utils._kube.objects import (
@@ -107,6 +109,32 @@ def test_followers_go_first_and_an_operator_moves_its_own_lead():
     assert "awaits its operator's switchover from db-2" in why
     # Labels that no operator stands behind are no reason to wait.
     assert decided(cluster(cnpg("green", "green", "blue")))[0] == ["EVICT db-2"]
+
+
+def cordoned(pods, *waits, policy=None):
+    """The names of the nodes in each round, while none is cordoned yet."""
+    nodes = [Node({"metadata": {"name": name}, "spec": {}}) for name in sorted(BLUE)]
+    leaving = [item for item in pods if item.node in BLUE]
+    rounds = cordon_rounds(nodes, leaving, cluster(pods), policy or Policy(), Decision(waits=list(waits)))
+    return [[node.name for node in some] for some in rounds]
+
+
+def test_a_cordon_starts_no_switchover_to_an_old_node_or_beside_an_eviction():
+    assert cordoned(cnpg("blue-2", "blue-2", "blue")) == [["blue-2"], []]
+    assert cordoned(cnpg("green", "blue-2", "blue")) == [["blue-2"], []]
+    assert cordoned(cnpg("green", "green", "blue")) == [["blue-2"], ["blue"]]
+    assert cordoned(spilo("blue-2", "blue-2", "blue")) == [["blue-2"], ["blue"]]
+    assert cordoned(cnpg(), policy=policy_of({"profile": "none"})) == [["blue", "blue-2"], []]
+
+
+@pytest.mark.parametrize("taint_first", [False, True])
+def test_a_leaders_node_is_cordoned_early_only_for_a_pod_that_its_followers_wait_for(taint_first):
+    pods, policy = [*cnpg("blue-2", "blue-2", "blue"), pod("engine-0")], Policy(taint_first=taint_first)
+    held, queued = Wait(WaitState.HELD, "", (pods[3],)), Wait(WaitState.QUEUED, "", tuple(pods[:3]))
+    assert cordoned(pods, held, queued, policy=policy)[1] == ["blue"]
+    assert cordoned(pods, queued, policy=policy)[1] == []
+    assert cordoned(pods, held, queued, Wait(WaitState.MOVING, ""), policy=policy)[1] == []
+    assert cordoned(pods, held, Wait(WaitState.HELD, "", tuple(pods[:3])), policy=policy)[1] == []
 
 
 def test_a_leader_takes_along_the_followers_of_later_batches():
