@@ -15,6 +15,8 @@ def cordon_rounds(
     nodes: Sequence[Node], pods: Sequence[Pod], snapshot: Snapshot, policy: Policy, last: Decision
 ) -> tuple[list[Node], list[Node]]:
     """The nodes to cordon first, and those to cordon once these are. `pods` are to move; `last` was decided on them."""
+    if all(node.cordoned for node in nodes):  # As on nearly every pass.
+        return list(nodes), []
     held = {pod.node for wait in last.waits if wait.state is WaitState.HELD for pod in wait.pods}
     # Under taint_first a node is cordoned once it is empty, or when a pod is refused, as an operator may do until then.
     spared = {pod.node for pod in pods} - held if policy.taint_first else set()
