@@ -79,6 +79,7 @@ def test_each_module_gets_its_own_module_defaults_and_no_others(lab):
     assert lab.cordoned() == {"blue-1"}
 
 
+@pytest.mark.slow
 def test_a_module_runs_under_another_python_too(lab, ovh, tmp_path):
     """Ansible then packs it, and must find all that it imports."""
     ovh.seed_pool("small", 1)

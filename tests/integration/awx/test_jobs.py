@@ -96,7 +96,6 @@ def test_a_workflow_goes_in_steps_keeps_the_order_and_tells_of_it(lab, awx, name
         assert lab.referee.dark() == lab.referee.killed == []
 
 
-@pytest.mark.slow
 def test_a_cancelled_job_ends_in_a_hold_and_the_rollback_template_goes_back(lab, awx, ovh):
     old = ovh.seed_pool("small", 1)
     lab.apply(deployment("web"), job("report"))

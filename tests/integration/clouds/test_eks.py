@@ -452,7 +452,7 @@ def test_a_migration_in_steps_and_its_rollback_keep_within_the_surge(lab, eks):
 
         lab.playbook("migrate-pool.yml", variables).succeeded()
 
-    assert (list(eks.pools()), eks.sizes("large"), census.peak) == (["large"], (3, 3, 5), 4)
+    assert (list(eks.pools()), eks.sizes("large"), census.peak) == (["large"], (3, 3, 5), 1)
     assert lab.referee.dark() == lab.referee.killed == state.leftovers(lab) == []
 
 

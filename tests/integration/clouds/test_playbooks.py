@@ -94,7 +94,7 @@ def test_a_terraform_cluster_is_told_what_to_apply_and_the_next_run_continues(la
 
 
 @pytest.mark.parametrize("name", ["magnum", pytest.param("ovh", marks=slow)])
-@pytest.mark.parametrize("fault", ["flavor", pytest.param("quota", marks=slow)])
+@pytest.mark.parametrize("fault", ["flavor", "quota"])
 def test_a_misspelt_flavor_and_a_short_quota_are_refused_before_any_write(lab, start, name, fault):
     provider = start(name, size=1, **({"openstack": True} if name == "ovh" else {}))
     provider.cloud.quota["cores"] = 9

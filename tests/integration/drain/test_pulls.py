@@ -120,7 +120,6 @@ def test_a_kill_leaves_no_puller_and_going_back_removes_those_of_a_dead_machine(
     assert pullers(lab) == []
 
 
-@pytest.mark.slow
 def test_a_kill_gives_the_lock_back_though_the_pullers_cannot_be_removed(lab, drains):
     lab.apply(statefulset("db", 2, image=IMAGE))
     lab.registry[IMAGE] = Image(math.inf)

@@ -107,10 +107,7 @@ def test_a_failed_join_revokes_the_token_and_the_next_run_starts_that_host_afres
     assert kubeadm.pools()["new"].nodes == ["metal-102-1", "metal-102-2"]
 
 
-@pytest.mark.parametrize(
-    "how",
-    ["command line", pytest.param("ssh to the controller", marks=pytest.mark.slow)],
-)
+@pytest.mark.parametrize("how", ["command line", "ssh to the controller"])
 def test_nothing_runs_on_the_controller(lab, start, tmp_path, how):
     kubeadm = start("kubeadm")
     kubeadm.seed_pool("old", 1)
