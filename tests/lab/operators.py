@@ -206,7 +206,7 @@ class Zalando(Patroni):
             if time.monotonic() > self._cordoned_at + 1:  # It first asks Patroni for a candidate.
                 self._heir = min(pods.keys() - {self.leader})
                 self._api.delete("pods", self._heir)
-        elif self._heir in self.in_sync() - {self.leader} and not self._is_cordoned(pods[self._heir]):
+        elif self.departures and self._heir in self.in_sync() - {self.leader}:
             self._hand_over(self._heir)
 
 

@@ -43,7 +43,7 @@ def _operators_leaders(pods: Sequence[Pod], snapshot: Snapshot, policy: Policy) 
 
 
 def _wait_for_others(followers: Sequence[Pod], last: Decision) -> bool:
-    """Nothing moves, and these are queued: perhaps behind a pod that needs the cordon."""
+    """Nothing moves, and these are queued or of a later batch: perhaps behind a pod that needs the cordon."""
     if last.moves or any(wait.state is WaitState.MOVING for wait in last.waits):
         return False
-    return all({wait.state for wait in last.waits if pod in wait.pods} == {WaitState.QUEUED} for pod in followers)
+    return all(wait.state is WaitState.QUEUED for wait in last.waits for pod in followers if pod in wait.pods)

@@ -132,6 +132,7 @@ def test_a_leaders_node_is_cordoned_early_only_for_a_pod_that_its_followers_wait
     pods, policy = [*cnpg("blue-2", "blue-2", "blue"), pod("engine-0")], Policy(taint_first=taint_first)
     held, queued = Wait(WaitState.HELD, "", (pods[3],)), Wait(WaitState.QUEUED, "", tuple(pods[:3]))
     assert cordoned(pods, held, queued, policy=policy)[1] == ["blue"]
+    assert cordoned(pods, held, policy=policy)[1] == ["blue"]  # They are of a later batch.
     assert cordoned(pods, queued, policy=policy)[1] == []
     assert cordoned(pods, held, queued, Wait(WaitState.MOVING, ""), policy=policy)[1] == []
     assert cordoned(pods, held, Wait(WaitState.HELD, "", tuple(pods[:3])), policy=policy)[1] == []
