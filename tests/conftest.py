@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -11,3 +12,8 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["AWS_CONFIG_FILE"] = os.environ["AWS_SHARED_CREDENTIALS_FILE"] = os.devnull
 
 pytest.register_assert_rewrite("lab")
+
+
+def pytest_collection_finish():
+    """Every worker has now imported all the SDKs, which the collector would walk again and again."""
+    gc.freeze()

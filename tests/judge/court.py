@@ -21,7 +21,7 @@ _MADE = ("pods", "replicasets", "deployments", "statefulsets", "daemonsets", "no
 @contextlib.contextmanager
 def control_plane():
     with contextlib.closing(Processes()) as processes:
-        plane = ControlPlane(processes)
+        plane = ControlPlane(processes, thrifty=True)
         plane.start()
         plane.stop_controller_manager()
         with contextlib.closing(plane.api):

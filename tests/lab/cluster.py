@@ -149,7 +149,7 @@ class Lab:
 
     def environment(self):
         own = {name: value for stand_in in self.stand_ins for name, value in stand_in.environment().items()}
-        return own | ({"LAB_THRIFTY": "1"} if self._is_thrifty else {})
+        return own | (runs.thrift(self.directory / "thrift") if self._is_thrifty else {})
 
     def start_playbook(self, playbook, variables=None, *args, **options):
         self._runs.append(runs.Run(self, playbook, variables, *args, **options))

@@ -29,12 +29,15 @@ CONTROLLERS = (
 ) + (",taint-eviction-controller" if binaries.KUBERNETES_MINOR >= 29 else "")
 # Memory is cheaper than the collector's CPU time.
 GO_ENVIRONMENT = {"GOGC": "300"}
+# Go's runtime naps for microseconds after each request. With 5 ms of slack the kernel wakes it far less often.
+WITH_TIMER_SLACK = ["sh", "-c", 'echo 5000000 >/proc/self/timerslack_ns; exec "$@"', "sh"]
 
 
 class ControlPlane:
     def __init__(self, processes, address="127.0.0.1", thrifty=False):
         # With more threads, Go spends a seventh of its CPU time on handing work from one to another.
         self._environment = GO_ENVIRONMENT | ({"GOMAXPROCS": "1"} if thrifty else {})
+        self._launcher = WITH_TIMER_SLACK if thrifty else []
         self._processes, self._directory, self.address = processes, processes.directory, address
         self.bin = binaries.kubernetes()
         self.authority = pki.Authority(self._directory)
@@ -160,7 +163,7 @@ class ControlPlane:
         )
 
     def _start(self, name, *flags):
-        command = [self.bin / name, *flags]
+        command = [*self._launcher, self.bin / name, *flags]
         self._running[name] = self._processes.start(name, command, cwd=self._directory, env=self._environment)
 
     def _stop(self, name):

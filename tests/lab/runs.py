@@ -41,6 +41,11 @@ def callbacks(results):
     return {"ANSIBLE_CALLBACK_PLUGINS": str(Path(__file__).with_name("callback")), "LAB_RESULTS": str(results)}
 
 
+def thrift(directory):
+    """Return the environment in which runs take less CPU time, and share what they can through this directory."""
+    return {"PYTHONPATH": str(Path(__file__).with_name("thrift")), "LAB_THRIFT": str(directory)}
+
+
 def processes_of(home):
     """Return the /proc directories of the processes that have this home: a run's, even those that outlive it."""
     found = []

@@ -1,6 +1,5 @@
-"""Saves CPU time in each of a thousand runs: Ansible keeps a collection's bytecode, and polls and collects less."""
+"""Saves CPU time in each of a thousand runs: Ansible keeps a collection's bytecode, and polls less."""
 
-import gc
 import os
 from importlib.machinery import SourceFileLoader
 
@@ -21,7 +20,6 @@ class CallbackModule(CallbackBase):
     CALLBACK_NEEDS_ENABLED = False
 
     def v2_playbook_on_start(self, playbook):
-        if os.environ.get("LAB_THRIFTY"):
+        if os.environ.get("LAB_THRIFT"):
             Loader.get_code = get_code
-            gc.set_threshold(100_000)
             constants.DEFAULT_INTERNAL_POLL_INTERVAL = 0.04
