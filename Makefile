@@ -7,8 +7,8 @@ BIN := $(abspath $(VENV))/bin
 TOOLS := $(VENV)/.installed
 export PATH := $(BIN):$(PATH)
 LAB := PYTHONPATH=tests $(BIN)/python
-# Tests spend a good part of their time waiting for pods, so it takes three workers a core to keep those busy.
-WORKERS ?= $(shell cores=$$(nproc); echo $$((cores < 3 ? 3 * cores : 8)))
+# Tests spend a good part of their time waiting for pods, so it takes over two workers a core to keep those busy.
+WORKERS ?= $(shell cores=$$(nproc); echo $$((cores < 4 ? 2 * cores + 1 : 8)))
 PYTEST := $(BIN)/pytest -q --numprocesses=$(WORKERS) --dist=worksteal
 # ansible-lint starts an ansible-playbook for each playbook and role.
 THRIFT := PYTHONPATH=$(CURDIR)/tests/lab/thrift LAB_THRIFT=$(CURDIR)/build/thrift
@@ -17,7 +17,7 @@ THRIFT := PYTHONPATH=$(CURDIR)/tests/lab/thrift LAB_THRIFT=$(CURDIR)/build/thrif
 OFFLINE_SANITY := action-plugin-docs compile empty-init ignores line-endings no-illegal-filenames no-smart-quotes \
 	shebang symlinks use-argspec-type-path
 
-.PHONY: help demo lab test pytest lint linters sanity test-slow
+.PHONY: help demo lab test test-features test-slow pytest lint linters sanity
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## /{printf "%-16s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -28,11 +28,17 @@ demo: $(TOOLS) ## Migrate a pool in the lab, on PROVIDER's stand-in; PROVIDER=fl
 lab: $(TOOLS) ## Keep the demo's cluster up until Ctrl-C
 	@$(LAB) -m lab.demo $(PROVIDER) --stay
 
-test: $(TOOLS) ## Linters, types, unit and integration tests
-	@$(MAKE) --no-print-directory --jobs=3 pytest sanity linters
+test: $(TOOLS) ## Linters, types, unit tests and every safety test of a default setting
+	@$(MAKE) --no-print-directory --jobs=2 pytest linters MARKED='not slow and not feature'
+
+test-features: $(TOOLS) ## The rest of what CI runs: tests of options and messages, and ansible-test's sanity tests
+	@$(MAKE) --no-print-directory --jobs=2 pytest sanity MARKED='feature and not slow'
+
+test-slow: $(TOOLS) ## Variants and long waits
+	@$(MAKE) --no-print-directory pytest MARKED=slow
 
 pytest: $(TOOLS)
-	$(PYTEST) $(wildcard tests/unit tests/integration)
+	$(PYTEST) -m '$(MARKED)' $(wildcard tests/unit tests/integration)
 
 lint: $(TOOLS) ## Linters and types only
 	@$(MAKE) --no-print-directory --jobs=2 --output-sync sanity linters
@@ -53,9 +59,6 @@ sanity: $(TOOLS) ## Build the collection, and run ansible-test's sanity tests on
 	$(BIN)/ansible-test sanity --local --python $$($(BIN)/python -c 'import sys; print(*sys.version_info[:2], sep=".")') \
 		$(addprefix --test ,$(OFFLINE_SANITY)) </dev/null && \
 	$(CURDIR)/tests/release/sanity.sh </dev/null
-
-test-slow: $(TOOLS) ## The tests that `make test` leaves out
-	$(PYTEST) -m slow $(wildcard tests/unit tests/integration)
 
 # The stamp holds the requirements themselves, so that a fresh checkout can reuse an environment.
 REQUIREMENTS := $(sort $(wildcard requirements*.txt))

@@ -26,6 +26,7 @@ jobs:
       matrix:
         include:
           - {target: test, python: "3.12"}
+          - {target: test-features, python: "3.12"}
           - {target: test-oldest-core, python: "3.11"}
           - {target: test-oldest, python: "3.11"}
           - {target: test-newest-core, python: 3.x}

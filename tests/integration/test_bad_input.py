@@ -252,6 +252,7 @@ def test_hooks_that_cannot_be_read_fail_their_cluster_alone(lab, ovh):
     assert "good plan Nothing blocks it" in run.text
 
 
+@pytest.mark.feature
 def test_a_report_tells_of_a_run_that_was_refused(lab, ovh, tmp_path):
     ovh.seed_pool("small", 1)
     variables = ovh.migration() | {"nodepool_report_dir": str(tmp_path)}

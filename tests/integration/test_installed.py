@@ -33,6 +33,7 @@ def source(tmp_path):
 
 
 @pytest.mark.parametrize("route", ["tarball", pytest.param("git", marks=pytest.mark.slow)])
+@pytest.mark.feature
 def test_the_installed_collection_migrates_and_documents_itself(lab, ovh, source, tmp_path, route):
     origin = f"git+file://{source}"
     if route == "tarball":

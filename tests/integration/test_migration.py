@@ -138,6 +138,7 @@ def test_retire_trusts_no_earlier_phase(lab, ovh):
 
 
 @pytest.mark.parametrize("schema", ["2022", "current"])
+@pytest.mark.feature
 def test_what_is_mutable_is_changed_in_place(lab, schema):
     with stand_in("ovh", lab, schema=schema) as ovh:
         ovh.seed_pool("small", 2)

@@ -9,6 +9,7 @@ from lab.manifests import deployment, service
 OWN, SPLIT = "examples/own-migration.yml", "examples/split-pool.yml"
 
 
+@pytest.mark.feature
 def test_a_play_that_joins_the_modules_stops_resumes_and_ends_as_the_playbook_does(lab, ovh):
     ovh.seed_pool("small", 2)
     lab.apply(deployment("web", 2), service("web"))

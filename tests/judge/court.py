@@ -19,9 +19,9 @@ _MADE = ("pods", "replicasets", "deployments", "statefulsets", "daemonsets", "no
 
 
 @contextlib.contextmanager
-def control_plane():
+def control_plane(thrifty=False):
     with contextlib.closing(Processes()) as processes:
-        plane = ControlPlane(processes, thrifty=True)
+        plane = ControlPlane(processes, thrifty=thrifty)
         plane.start()
         plane.stop_controller_manager()
         with contextlib.closing(plane.api):

@@ -2,6 +2,7 @@
 
 import contextlib
 
+import pytest
 import yaml
 from lab import operators
 from lab.exec_server import ExecServer
@@ -64,6 +65,7 @@ def test_each_operators_app_moves_a_pod_at_a_time_and_hands_over_once(lab, drain
     assert steps.index(primarys_node) > max(steps.index("cnpg-1"), steps.index("cnpg-2"))
 
 
+@pytest.mark.feature
 def test_a_profile_of_the_users_own_runs_its_commands_in_the_pods(lab, tmp_path):
     leader, log, synced = tmp_path / "leader", tmp_path / "log", tmp_path / "synced"
     note = f'echo "$CONTAINER of $HOSTNAME: $0, moved $NODEPOOL_MOVED_PODS" >> {log}'

@@ -22,6 +22,7 @@ def plan(lab, variables):
     return lab.tasks([task], "--check", variables=variables).succeeded().result
 
 
+@pytest.mark.feature
 def test_every_playbook_follows_a_pool_to_its_successor_and_no_work_is_hidden(lab, ovh):
     ovh.seed_pool("web", 1)
     ovh.seed_pool("spare", 0)

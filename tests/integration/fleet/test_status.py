@@ -1,9 +1,11 @@
 import json
 import re
 
+import pytest
 from lab.binaries import KUBERNETES_VERSION
 
 
+@pytest.mark.feature
 def test_the_table_shows_what_needs_a_look_and_an_unreachable_cluster_is_a_row(lab, ovh, tmp_path):
     web = ovh.seed_pool("web", 2)
     lab.machines.add("old", version=f"1.{int(KUBERNETES_VERSION.split('.')[1]) - 3}.0")

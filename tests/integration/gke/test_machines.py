@@ -63,6 +63,7 @@ def test_disk_types_are_known_without_the_nodes_labels_and_without_the_right_to_
     assert planned(lab, gke, "n4-standard-4", **alice).keys() == {("disk_type", "logs"), ("left_behind", "idle")}
 
 
+@pytest.mark.feature
 def test_any_hardware_can_be_copied_to_any_other(gke, connect):
     own = {"key": "team", "value": "a", "effect": "NoSchedule"}
     hardware = {

@@ -10,7 +10,7 @@ from judge.trial import try_case
 
 def test_the_scheduler_agrees_with_the_plan():
     seeds = [seed for seed in range(3 * len(FAULTS)) if seed % 3 != 2]
-    with control_plane() as plane, contextlib.closing(Court(plane)) as court:
+    with control_plane(thrifty=True) as plane, contextlib.closing(Court(plane)) as court:
         trials = [try_case(court, make_case(seed)) for seed in seeds]
 
     faulty = [trial for trial in trials if trial.case.fault]

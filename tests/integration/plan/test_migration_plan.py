@@ -85,6 +85,7 @@ def test_a_blocked_run_writes_nothing_and_passes_once_its_advice_is_pasted(lab, 
     assert (tmp_path / "reports/lab.html").read_text().count("<svg") == len(fewest)
 
 
+@pytest.mark.feature
 def test_repin_moves_pinned_workloads_and_a_rollback_pins_them_again(lab, ovh):
     blue = ovh.seed_pool("small", 2, labels={"disk": "ssd"})
     lab.apply(
@@ -197,6 +198,7 @@ def test_a_blocker_that_only_real_nodes_show_leaves_blue_untouched(lab, ovh):
     assert ("other_migration", "Cluster") in codes(same, "blocked")
 
 
+@pytest.mark.feature
 def test_an_automatic_size_grows_green_once_its_nodes_are_known(lab, ovh):
     """As a user with only the roles that every run needs."""
     ovh.seed_pool("old", 1, ovh.large)
@@ -229,6 +231,7 @@ def test_headroom_is_settable(lab, ovh):
     assert "nodepool_headroom is 'lots'" in run.result["msg"]
 
 
+@pytest.mark.feature
 def test_a_server_that_refuses_access_reviews_is_a_warning(lab):
     lab.machines.add_pool("blue", 1)
     options = {"selector": "kubernetes.io/os=linux"}

@@ -60,6 +60,7 @@ def test_what_would_end_with_blue_blocks_until_a_consent_names_it(lab, scene):
     assert sorted(lab.referee.killed) == ["default/skipped-0", "default/skipped-1"]
 
 
+@pytest.mark.feature
 def test_an_ordinary_cluster_needs_no_consent(lab, scene):
     scene.deploy(
         daemonset("logs", **host_path("/var/lib/fluent")),

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 
+import pytest
 from chaos.trial import QUICK
 
 
@@ -11,6 +12,7 @@ def advice(run, aim):
     return shlex.split(re.search(rf"^To {aim}: (.*)$", run.result["msg"], re.MULTILINE)[1])
 
 
+@pytest.mark.feature
 def test_going_on_stops_where_the_failed_run_would_have(scene, tmp_path):
     scene.deploy()
     hook = tmp_path / "hook.yml"
@@ -33,6 +35,7 @@ def test_going_on_stops_where_the_failed_run_would_have(scene, tmp_path):
     assert (scene.record["phase"], set(scene.ovh.pools())) == ("provision", {"small", "large"})
 
 
+@pytest.mark.feature
 def test_the_variables_of_a_play_of_ones_own_are_not_lost(scene, lab, tmp_path):
     scene.deploy()
     hook = tmp_path / "hook.yml"

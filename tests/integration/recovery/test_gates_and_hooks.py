@@ -61,6 +61,7 @@ def test_hooks_run_in_order_under_the_lock_and_a_silent_gate_is_waited_for(lab, 
     scene.assert_migrated()
 
 
+@pytest.mark.feature
 def test_no_further_pod_moves_while_a_gate_fails(lab, scene, source):
     scene.deploy()
     gate = gates(source)[1] | {"grace": "1h"}

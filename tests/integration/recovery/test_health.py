@@ -1,5 +1,6 @@
 """What health stops a migration for, and what it does not."""
 
+import pytest
 from lab.manifests import daemonset, deployment, job
 
 ON_GREEN = "nodepool=large"
@@ -30,6 +31,7 @@ def test_an_app_that_crashes_on_green_costs_one_canary_and_no_cordon(lab, scene)
     scene.assert_as_it_began()
 
 
+@pytest.mark.feature
 def test_with_rollback_the_cluster_ends_as_it_began(lab, scene):
     lab.api.patch("nodes", scene.blue[0], {"spec": {"unschedulable": True}})  # someone else's, which must stay
     scene.deploy(crash=ON_GREEN)
@@ -56,6 +58,7 @@ def test_a_fault_in_the_soak_keeps_blue(lab, scene):
     scene.assert_none_dark()
 
 
+@pytest.mark.feature
 def test_the_everyday_troubles_of_a_cluster_fail_nothing(lab, scene):
     """A green node is lost mid-drain. In the soak, one workload doubles past the pool's room, and one is deployed."""
     nightly = {"schedule": "0 0 29 2 *", "jobTemplate": {"spec": job("nightly")["spec"]}}

@@ -131,6 +131,7 @@ def test_an_ill_typed_annotation_is_named(lab, scene):
     assert f"{PREFIX}detached of default/web-" in message
 
 
+@pytest.mark.feature
 def test_the_report_follows_an_interruption_and_keeps_the_cause_through_a_hold(lab, scene, tmp_path):
     def report():
         return json.loads((tmp_path / "lab.json").read_text())

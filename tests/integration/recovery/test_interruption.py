@@ -98,6 +98,7 @@ def test_a_run_that_lost_the_lock_in_a_gap_writes_nothing_more(lab, scene):
     assert lock_holder(lab) == "a rival"
 
 
+@pytest.mark.feature
 def test_the_lock_is_renewed_through_a_long_hook(lab, scene, tmp_path):
     scene.deploy()
     hook, go = tmp_path / "hook.yml", tmp_path / "go"

@@ -3,6 +3,7 @@
 import re
 import time
 
+import pytest
 from lab.manifests import deployment, service, statefulset
 
 ON_GREEN = "nodepool=large"
@@ -88,6 +89,7 @@ def test_green_that_vanishes_in_the_soak_is_a_hold_at_once(lab, scene):
     lab.wait_for(lambda: lab.nodes_of("web") and lab.nodes_of("web") <= set(scene.blue), "web to return to blue")
 
 
+@pytest.mark.feature
 def test_a_client_may_restart_while_its_database_is_in_a_gap(lab, scene):
     lab.apply(deployment("client"), statefulset("lone", start_seconds=8))
     run = scene.start(allow=["downtime:default/lone"])
@@ -114,6 +116,7 @@ def test_a_detached_canary_that_goes_unready_does_not_wait_for_itself(lab, scene
     assert lab.nodes_of("web") <= set(scene.green)
 
 
+@pytest.mark.feature
 def test_a_timeout_names_a_dead_node_and_a_command_that_fails(lab, scene):
     lab.apply(deployment("web"), statefulset("db", 2))
     lab.start_seconds = 600

@@ -18,7 +18,8 @@ from awx_plugins.interfaces._temporary_private_inject_api import inject_credenti
 
 from lab.runs import ROOT, callbacks, environment, processes_of
 
-_NOT_THE_PROJECT = shutil.ignore_patterns(".*", "tests", "build", "docs", "__pycache__")
+# Bytecode comes along, which saves each job a second, but not what another run is just writing.
+_NOT_THE_PROJECT = shutil.ignore_patterns(".*", "tests", "build", "docs", "*.pyc.*")
 _IDS = itertools.count(1)
 
 
