@@ -10,8 +10,7 @@ LAB := PYTHONPATH=tests $(BIN)/python
 # Tests spend a good part of their time waiting for pods, so it takes over two workers a core to keep those busy.
 WORKERS ?= $(shell cores=$$(nproc); echo $$((cores < 4 ? 2 * cores + 1 : 8)))
 PYTEST := $(BIN)/pytest -q --numprocesses=$(WORKERS) --dist=worksteal
-# ansible-lint starts an ansible-playbook for each playbook and role.
-THRIFT := PYTHONPATH=$(CURDIR)/tests/lab/thrift LAB_THRIFT=$(CURDIR)/build/thrift
+MARKED ?= not slow
 
 # The rest of ansible-test's sanity tests download their tools.
 OFFLINE_SANITY := action-plugin-docs compile empty-init ignores line-endings no-illegal-filenames no-smart-quotes \
@@ -50,7 +49,7 @@ linters: $(TOOLS)
 	PYTHONPATH=collections $(BIN)/lint-imports --no-cache
 	! $(BIN)/radon cc --min D --show-complexity plugins | grep .
 	$(BIN)/antsibull-changelog lint
-	$(THRIFT) $(BIN)/ansible-lint --offline </dev/null
+	$(BIN)/ansible-lint --offline </dev/null
 
 sanity: $(TOOLS) ## Build the collection, and run ansible-test's sanity tests on it
 	work=$$(mktemp -d) && trap 'rm -rf "$$work"' EXIT && built="$$work/ansible_collections/bluegreen/nodepool" && \

@@ -16,7 +16,7 @@ validate plugins/modules/*.py
 validate --plugin-type inventory plugins/inventory/*.py
 
 export ANSIBLE_TEST_MODULES_PATH=$PWD/plugins/modules/ ANSIBLE_TEST_MODULE_UTILS_PATH=$PWD/plugins/module_utils/
-# ansible-test's environment has none of these libraries, and reading them would take most of the time.
+# ansible-test's environment has none of these libraries, and pylint is slow to read them.
 libraries=kubernetes,google,proto,openstack,keystoneauth1,boto3,botocore,requests,urllib3,ruamel
 find plugins -name '*.py' -print0 | xargs -0 python -m pylint --rcfile "$tools/pylint/config/collection.cfg" \
     --py-version 3.11 --load-plugins string_format,unwanted --ignored-modules "$libraries" --score n

@@ -45,7 +45,7 @@ def remember(directory):
         return _sre.compile(pattern, *kept((pattern, int(flags)), program))
 
     def load_yaml(stream, Loader, load=yaml.load):
-        if sys._getframe(1).f_globals["__name__"] not in ANSIBLES_OWN:
+        if sys._getframe(1).f_globals.get("__name__") not in ANSIBLES_OWN:
             return load(stream, Loader)
         text = stream.read() if hasattr(stream, "read") else stream
         return kept((text, Loader.__name__), lambda: load(text, Loader), pickle)
