@@ -72,7 +72,6 @@ def test_a_node_that_loses_blues_label_is_not_forgotten(lab, cloud):
     assert f"{first} no longer counts as part of pool small" in run.text and REMOVE_IT not in run.text
 
 
-@pytest.mark.slow
 def test_a_hold_a_rollback_after_the_end_and_maintenance_of_one_pool(lab, cloud):
     blue = cloud.seed_pool("small", 2)
     lab.apply(deployment("web", 2))

@@ -125,7 +125,6 @@ def test_an_expired_approval_holds(lab, awx, ovh):
     assert (lab.cordoned(), sorted(ovh.pools())) == (set(), ["large", "small"])
 
 
-@pytest.mark.slow
 def test_blank_answers_leave_the_inventory_and_an_approval_after_a_rollback_does_nothing(lab, awx, ovh):
     ovh.seed_pool("small", 1)
     lab.apply(deployment("web"))
@@ -163,7 +162,6 @@ def test_a_workflow_refuses_what_was_not_approved(lab, awx, ovh, name):
     assert (refused.status, hold.status, lab.audit.writes()) == ("failed", "successful", [])
 
 
-@pytest.mark.slow
 def test_the_fleets_workflows_wait_for_their_approval(lab, awx, ovh, tmp_path):
     chosen = ovh.seed_pool("web", 1)
     ovh.seed_pool("other", 1)

@@ -334,7 +334,6 @@ def test_the_last_group_of_a_role_stays_while_other_nodes_need_that_role(eks, co
     caller.finish("delete", "small")
 
 
-@pytest.mark.slow
 def test_the_plan_says_what_aws_would_refuse_or_a_copy_would_lose(eks, connect):
     eks.seed_pool("small", 1, launchTemplate=eks.template("t", CreditSpecification={"CpuCredits": "unlimited"}))
     caller = connect(eks)

@@ -52,7 +52,6 @@ def test_an_eager_autoscaler_takes_nothing_from_green_until_the_end(lab, regiona
     assert lab.referee.dark() == lab.referee.killed == []
 
 
-@pytest.mark.slow
 def test_a_run_killed_during_the_create_goes_on_while_the_api_server_is_away(lab, gke):
     gke.seed_pool("small", 2)
     lab.apply(deployment("web", 2))
@@ -73,7 +72,6 @@ def test_a_run_killed_during_the_create_goes_on_while_the_api_server_is_away(lab
     assert lab.referee.dark() == lab.referee.killed == []
 
 
-@pytest.mark.slow
 def test_node_pool_shrinks_by_the_drained_node_and_hides_an_inline_key(lab, gke):
     nodes = sorted(gke.seed_pool("small", 3))
     lab.api.patch("nodes", nodes[1], {"spec": {"unschedulable": True}})

@@ -208,7 +208,6 @@ def test_users_own_tasks_replace_the_join_and_the_reset(lab, start, tmp_path):
     assert (kubeadm.pools(), kubeadm.hosts.calls) == ({}, [])
 
 
-@pytest.mark.slow
 def test_rollback_resets_green_and_scale_pool_resets_what_it_drained(lab, start):
     kubeadm = start("kubeadm")
     blue = kubeadm.seed_pool("small", 2)

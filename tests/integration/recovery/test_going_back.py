@@ -67,7 +67,6 @@ def test_rollback_from_any_point(lab, scene, point):
     scene.assert_as_it_began()
 
 
-@pytest.mark.slow
 def test_what_may_follow_a_rollback_and_a_finished_migration(lab, scene):
     scene.deploy()
     scene.start(stop_after="soak").succeeded()

@@ -113,7 +113,6 @@ def test_there_is_no_way_back_once_blue_is_gone(lab, ovh, plant, name):
     assert lab.cordoned() == set()
 
 
-@pytest.mark.slow
 def test_a_finished_one_is_left_alone(lab, plant):
     run = lab.playbook("migrate-pool.yml", plant("finished").variables).succeeded()
 

@@ -28,7 +28,6 @@ def test_the_old_size_gives_a_shrinks_nodes_back(lab, ovh, plant, assert_clean):
     assert_clean()
 
 
-@pytest.mark.slow
 def test_maintenance_visits_only_the_nodes_that_it_had_not_finished(lab, plant, assert_clean, tmp_path):
     planted = plant("maintenance")
     ledger, tasks = ledger_of(planted), tmp_path / "tasks.yml"
