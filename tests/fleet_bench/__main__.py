@@ -1,5 +1,6 @@
 """How the cost of `fleet_status` grows with the inventory. Every host reads the same small lab."""
 
+import re
 import resource
 import sys
 import time
@@ -10,6 +11,7 @@ from lab.standins import stand_in
 
 FEW, MANY = 10, 100
 MOST_GROWTH = 12
+MOST_CPU_SECONDS_EACH = 0.5
 
 
 def cpu_seconds():
@@ -23,7 +25,7 @@ def measure(lab, clusters):
     started, cpu_before = time.monotonic(), cpu_seconds()
     run = lab.playbook("fleet-status.yml", inventory=inventory, timeout=3600).succeeded()
     seconds, cpu = time.monotonic() - started, cpu_seconds() - cpu_before
-    if len(run.recap) <= clusters or ": 0 to look at, 0 unreadable." not in run.output:
+    if not re.search(rf"^{clusters} clusters?: 0 to look at, 0 unreadable", run.output, re.MULTILINE):
         sys.exit(f"Not every cluster was read: {run}")
     return seconds, cpu, len(lab.audit.requests(user="product"))
 
@@ -40,6 +42,8 @@ def main():
         print(f"{label:<10}{seconds:>10.1f}{cpu:>14.1f}{requests:>10.0f}")
     if max(growth[1:]) > MOST_GROWTH:
         sys.exit(f"Missed: CPU time and requests may grow at most {MOST_GROWTH}-fold.")
+    if many[1] / MANY > MOST_CPU_SECONDS_EACH:
+        sys.exit(f"Missed: a cluster may take at most {MOST_CPU_SECONDS_EACH} CPU seconds.")
 
 
 if __name__ == "__main__":
