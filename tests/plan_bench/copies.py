@@ -21,9 +21,7 @@ class Copies:
         self.web = Web(SimpleNamespace(errors=self.errors, control_plane=plane))
         self.web.route(r"POST /api/v1/namespaces/[^/]+/pods", lambda request: Reply(201, request.data))
         self.web.route(r"PATCH /api/v1/namespaces/[^/]+/pods/([^/]+)", self._pod)
-        self.web.route(
-            r"GET .*", lambda request: self._page(request) if "limit" in request.query else self._ask(request)
-        )
+        self.web.route(r"GET .*", self._ask)
         self.web.route(r"POST /apis/authorization.k8s.io/.*", self._ask)
 
     def close(self):
@@ -32,6 +30,8 @@ class Copies:
 
     def _ask(self, request):
         try:
+            if "limit" in request.query:
+                return self._page(request)
             return self._api.request(request.method, request.path, request.body, query=request.query)
         except ApiError as error:
             return Reply(error.status, {"message": str(error)})
