@@ -38,5 +38,7 @@ def test_progress_arrives_while_the_drain_waits_and_no_write_follows_a_cancel(la
     lab.wait_for(lambda: not processes_of(tmp_path), "the module to have stopped")
 
     assert runner.status == "canceled"
-    assert lab.audit.writes() == []
+    # A renewal may just fall due, by which the keeper learns that the lock is gone.
+    writes = [(write.verb, write.resource, write.code) for write in lab.audit.writes()]
+    assert writes in ([], [("patch", "leases", 404)])
     assert "small" in ovh.pools()
